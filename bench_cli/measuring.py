@@ -3,10 +3,10 @@
 from pathlib import Path
 
 from bench_core.errors import BenchError
-from bench_core.git import Repository
-from bench_core.measure.stage import Suite
+from bench_core.measure.session import Suite
+from bench_core.project.git import Repository
+from bench_core.project.settings import Settings, find_settings, load_settings, parse_settings
 from bench_core.records import MAX_LABEL_LENGTH
-from bench_core.settings import Settings, find_settings, load_settings, parse_settings
 
 
 def suite_here(

@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from bench_core.quantities import parse_duration, parse_threshold
+from bench_core.project.quantities import parse_duration, parse_threshold
 
 
 class Format(StrEnum):

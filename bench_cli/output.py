@@ -9,13 +9,14 @@ import typer
 from rich.console import Console, RenderableType
 
 from bench_cli.options import Format
+from bench_core import wording
 from bench_core.errors import BenchError
-from bench_core.policy import failing_rows, has_answer
+from bench_core.project.policy import failing_rows, has_answer
+from bench_core.project.settings import Settings
 from bench_core.records import Comparison, Run, Verdict
-from bench_core.report import gfm, wording
+from bench_core.report import gfm
 from bench_core.report.markdown import render_markdown
 from bench_core.report.terminal import literal, render_comparison, render_run
-from bench_core.settings import Settings
 
 _MOST_NAMED = 5
 

@@ -8,7 +8,7 @@ from rich import progress as rich_progress
 from rich.console import Console
 from rich.table import Column
 
-from bench_core.measure.progress import Progress
+from bench_core.measure.session import Progress
 from bench_core.report.terminal import literal
 
 _LOG_EVERY_SECONDS = 30

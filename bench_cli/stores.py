@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from bench_core.errors import BenchError
-from bench_core.git import Repository
-from bench_core.settings import load_settings
+from bench_core.project.git import Repository
+from bench_core.project.settings import load_settings
 from bench_core.store import Store
 
 if TYPE_CHECKING:

@@ -12,10 +12,10 @@ from collections.abc import Callable
 import numpy as np
 from scipy import special
 
+from bench_core.analysis.runs import compare_fixed, compare_runs
 from bench_core.judge.history import MIN_RUNS, History, Key
 from bench_core.judge.noise import Floats
-from bench_core.judge.runs import compare_fixed, compare_runs
-from bench_core.policy import Policy
+from bench_core.project.policy import Policy
 from bench_core.records import SECONDS, Comparison, Run, Verdict
 from bench_core.report import gfm
 from evaluation.histories import Suite, add_arguments, load_suites

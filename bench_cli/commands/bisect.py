@@ -34,10 +34,10 @@ def bisect(
     from bench_cli import output as out
     from bench_cli.measuring import suite_here
     from bench_cli.progress import progress_display
-    from bench_core.git import Repository
-    from bench_core.measure.bisect import Bisection
-    from bench_core.measure.origin import find_origin
+    from bench_core.project.git import Repository
+    from bench_core.project.origin import find_origin
     from bench_core.records import Verdict
+    from bench_core.workflows.bisect import Bisection
 
     repository = Repository.require(Path.cwd())
     suite = suite_here(

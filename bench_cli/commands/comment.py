@@ -10,7 +10,7 @@ from bench_cli.options import ProjectOption, PrOption, TestbedOption
 from bench_core.errors import BenchError
 
 if TYPE_CHECKING:
-    from bench_core.github.event import Event
+    from bench_core.project.event import Event
     from bench_core.records import Comparison
 
 app = typer.Typer()
@@ -40,8 +40,8 @@ def comment(
     from bench_cli.output import tell, write_file
     from bench_core.formats import read_comparison
     from bench_core.github.client import ReadOnlyError
-    from bench_core.github.event import read_event
     from bench_core.github.job import report_links, write_summary
+    from bench_core.project.event import read_event
 
     event = read_event(os.environ)
     if event and event.name == "workflow_run":
@@ -86,7 +86,7 @@ def _from_artifact(file: Path, pr: int | None, event: "Event") -> "tuple[Compari
     """The comparison in trusted terms, and whether it is of the pull request's present head."""
     from bench_core.github.artifact import read_artifact, vouch
     from bench_core.github.client import connect
-    from bench_core.settings import load_settings
+    from bench_core.project.settings import load_settings
 
     claimed = read_artifact(file)
     number = pr or claimed.pr
@@ -110,7 +110,7 @@ def _post(comparison: "Comparison", number: int, server: str | None, only_change
     from bench_core.github.client import connect
     from bench_core.github.job import report_links
     from bench_core.github.sticky import Draft, Outcome, is_current, post
-    from bench_core.report.wording import short_commit
+    from bench_core.wording import short_commit
 
     with connect(os.environ) as client:
         pull = client.pull_request(number)

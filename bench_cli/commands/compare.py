@@ -58,12 +58,11 @@ def compare(
     from bench_cli.measuring import settings_at, suite_here
     from bench_cli.progress import progress_display
     from bench_cli.stores import open_store
-    from bench_core.git import Repository
-    from bench_core.github.event import read_event
-    from bench_core.measure import compare as engine
-    from bench_core.measure.origin import find_origin
-    from bench_core.measure.results import samples_json
-    from bench_core.settings import load_settings
+    from bench_core.project.event import read_event
+    from bench_core.project.git import Repository
+    from bench_core.project.origin import find_origin
+    from bench_core.project.settings import load_settings
+    from bench_core.workflows import compare as engine
 
     part = _parse_shard(shard)
     out.check_writable(output)
@@ -104,7 +103,7 @@ def compare(
         # Printing comes first, so that a store that has gone away does not cost the result.
         out.print_comparison(comparison, style, output)
         if samples:
-            out.write_file(samples, samples_json(measured.cases))
+            out.write_file(samples, measured.samples_json())
         if not part:
             store.add([comparison])
     out.conclude([comparison], gate)

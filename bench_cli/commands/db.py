@@ -23,7 +23,7 @@ def copy(
     """Copy a whole store, with its ids and tokens. The source may be in use meanwhile."""
     from rich.console import Console
 
-    from bench_core.report import wording
+    from bench_core import wording
     from bench_db import Database, copy_store
 
     with (

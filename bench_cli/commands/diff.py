@@ -43,10 +43,10 @@ def diff(
     from pydantic import ValidationError
 
     from bench_cli.output import conclude, gate, print_comparison
+    from bench_core.analysis.runs import compare_fixed, compare_runs
     from bench_core.formats import read_run
     from bench_core.formats.problems import explain
-    from bench_core.judge.runs import compare_fixed, compare_runs
-    from bench_core.settings import load_settings
+    from bench_core.project.settings import load_settings
 
     settings = load_settings(Path.cwd())
     failing = gate(fail_on, settings)

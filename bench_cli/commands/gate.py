@@ -21,10 +21,10 @@ def gate(
     from bench_cli import output
     from bench_cli.measuring import settings_at
     from bench_core.formats import read_comparison
-    from bench_core.git import Repository
     from bench_core.github.client import connect
-    from bench_core.github.event import read_event
-    from bench_core.policy import failing_rows
+    from bench_core.project.event import read_event
+    from bench_core.project.git import Repository
+    from bench_core.project.policy import failing_rows
     from bench_core.records import Verdict
 
     comparison, event = read_comparison(file), read_event(os.environ)

@@ -36,9 +36,9 @@ def history(
     """Print one benchmark's results in commit order, with its shifts."""
     from bench_cli.output import show
     from bench_cli.stores import open_store, pick_project
-    from bench_core.history import read_histories
+    from bench_core.analysis.history import read_histories
+    from bench_core.project.settings import load_settings
     from bench_core.report.listings import history_listing, to_markdown, to_terminal
-    from bench_core.settings import load_settings
 
     policy = load_settings(Path.cwd()).policy(threshold)
     with open_store(db, server) as store:

@@ -20,7 +20,7 @@ from bench_cli.options import (
 from bench_core.errors import BenchError
 
 if TYPE_CHECKING:
-    from bench_core.provenance import Provenance
+    from bench_core.project.provenance import Provenance
     from bench_core.records import Comparison, Run
     from bench_core.store import Receipt
 
@@ -49,10 +49,10 @@ def ingest(
     from bench_cli.output import tell
     from bench_cli.stores import open_store
     from bench_core.formats import find_files
-    from bench_core.git import Repository
-    from bench_core.github.event import read_event
-    from bench_core.provenance import Overrides, Provenance
-    from bench_core.settings import load_settings
+    from bench_core.project.event import read_event
+    from bench_core.project.git import Repository
+    from bench_core.project.provenance import Overrides, Provenance
+    from bench_core.project.settings import load_settings
 
     provenance = Provenance(
         Overrides(commit or None, branch or None, pr, base or None, testbed or None, project or None),
@@ -105,8 +105,9 @@ def _read(path: Path, provenance: "Provenance") -> "list[Run | Comparison]":
 
 def _announce(path: Path, records: "Sequence[Run | Comparison]", receipts: "Sequence[Receipt]", style: Format) -> None:
     from bench_cli.output import stdout
+    from bench_core import wording
     from bench_core.records import Run
-    from bench_core.report import gfm, wording
+    from bench_core.report import gfm
     from bench_core.report.terminal import literal
 
     first, new = records[0], sum(receipt.new for receipt in receipts)

@@ -35,9 +35,9 @@ def init(
     Arguments after -- become pytest-args.
     """
     from bench_cli.output import tell
-    from bench_core.git import Repository
     from bench_core.github.scaffold import Plan, guess_install, guess_python, with_settings, workflows
-    from bench_core.settings import load_settings
+    from bench_core.project.git import Repository
+    from bench_core.project.settings import load_settings
 
     if action and not re.fullmatch(r"\./[\w./-]*|[\w.-]+/[\w./-]+@[\w./+-]+", action):
         raise BenchError(f"--action must be OWNER/REPO@REF or a path that begins with ./, not {action!r}")
@@ -108,7 +108,7 @@ def _installed_from() -> str | None:
     from urllib.parse import urlsplit
     from urllib.request import url2pathname
 
-    from bench_core.git import Repository
+    from bench_core.project.git import Repository
 
     try:
         source = json.loads(metadata.distribution("rlcore-bench").read_text("direct_url.json") or "{}")

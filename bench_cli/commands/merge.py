@@ -23,9 +23,9 @@ def merge(
     from bench_cli import output as out
     from bench_cli.measuring import binding_settings
     from bench_cli.stores import open_store
+    from bench_core.analysis.shards import merge as join
     from bench_core.formats import read_comparison
-    from bench_core.git import Repository
-    from bench_core.shards import merge as join
+    from bench_core.project.git import Repository
 
     out.check_writable(output)
     comparison = join({str(path): read_comparison(path) for path in shards})

@@ -19,7 +19,7 @@ from bench_cli.options import (
 from bench_core.errors import BenchError
 
 if TYPE_CHECKING:
-    from bench_core.policy import Policy
+    from bench_core.project.policy import Policy
     from bench_core.records import Comparison
     from bench_core.store import Store
 
@@ -44,9 +44,9 @@ def report(
     """
     from bench_cli.output import conclude, gate, print_comparison, tell
     from bench_cli.stores import open_store, pick_project
-    from bench_core.baseline import NoBaselineError
-    from bench_core.git import Repository
-    from bench_core.settings import load_settings
+    from bench_core.analysis.baselines import NoBaselineError
+    from bench_core.project.git import Repository
+    from bench_core.project.settings import load_settings
     from bench_core.store import MIN_COMMIT_PREFIX
 
     if pr is None and not commit:
@@ -95,8 +95,8 @@ def _newest(
     threshold: float | None,
 ) -> "Comparison | None":
     """The latest push's comparison or, if that push has only a run, the run against its baseline."""
-    from bench_core.baseline import against_baseline
-    from bench_core.report import wording
+    from bench_core import wording
+    from bench_core.analysis.baselines import against_baseline
 
     runs = store.runs(project, testbed=testbed, pr=pr, commits=[commit] if commit else None)
     stored = store.comparisons(project, testbed=testbed, pr=pr, commit=commit)

@@ -36,13 +36,13 @@ def run(
     from bench_cli.measuring import binding_settings, suite_here
     from bench_cli.progress import progress_display
     from bench_cli.stores import open_store
-    from bench_core.baseline import against_baseline
-    from bench_core.git import Repository
-    from bench_core.github.event import read_event
-    from bench_core.measure.origin import find_origin
-    from bench_core.measure.run import measure_run
-    from bench_core.policy import matches
+    from bench_core.analysis.baselines import against_baseline
+    from bench_core.project.event import read_event
+    from bench_core.project.git import Repository
+    from bench_core.project.origin import find_origin
+    from bench_core.project.policy import matches
     from bench_core.records import Status, Verdict
+    from bench_core.workflows.run import measure_run
 
     here = Path.cwd()
     # A repository that git refuses to read must not pass for none: the run would be stored without its commit.

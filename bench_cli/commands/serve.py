@@ -32,7 +32,7 @@ def serve(
 
     from bench_cli.output import tell
     from bench_cli.stores import open_database
-    from bench_core.settings import load_settings
+    from bench_core.project.settings import load_settings
     from bench_dashboard import Options, create_app
     from bench_dashboard.server import address_of, listen, run
 

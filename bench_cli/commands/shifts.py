@@ -36,11 +36,11 @@ def shifts(
     """Print the lasting changes on the default branch. They are grouped by commit, newest first."""
     from bench_cli.output import show, tell
     from bench_cli.stores import open_store, pick_project
+    from bench_core import wording
+    from bench_core.analysis.shifts import find_shifts
     from bench_core.judge.shifts import MIN_LENGTH
-    from bench_core.report import wording
+    from bench_core.project.settings import load_settings
     from bench_core.report.listings import shift_listing, to_markdown, to_terminal
-    from bench_core.settings import load_settings
-    from bench_core.shifts import find_shifts
 
     policy = load_settings(Path.cwd()).policy(threshold)
     with open_store(db, server) as store:

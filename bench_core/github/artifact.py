@@ -11,7 +11,7 @@ from pydantic import ValidationError
 
 from bench_core.errors import BenchError
 from bench_core.github.client import PullRequest
-from bench_core.github.event import Event, qualified_branch
+from bench_core.project.event import Event, qualified_branch
 from bench_core.records import Comparison
 
 __all__ = ["read_artifact", "vouch"]

@@ -14,7 +14,7 @@ from urllib.parse import quote
 from bench_core.errors import BenchError
 from bench_core.github.client import Client, Comment, PullRequest
 from bench_core.github.transport import ATTEMPTS, ApiError, NoAnswerError
-from bench_core.policy import failing_rows, has_answer
+from bench_core.project.policy import failing_rows, has_answer
 from bench_core.records import Comparison, Verdict
 from bench_core.report.markdown import render_markdown
 

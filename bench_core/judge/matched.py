@@ -4,7 +4,7 @@ import math
 from dataclasses import dataclass
 from typing import Self
 
-from bench_core.judge.absent import shown_unit, shown_value
+from bench_core.analysis.rows import shown_unit, shown_value
 from bench_core.judge.verdict import Estimate
 from bench_core.records import Result, Row, Verdict
 

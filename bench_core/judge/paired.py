@@ -14,7 +14,7 @@ from scipy import special
 
 from bench_core.judge.blocks import Blocks, time_per_call
 from bench_core.judge.verdict import Estimate, verdict
-from bench_core.policy import Policy
+from bench_core.project.policy import Policy
 from bench_core.records import Verdict
 
 LOOKS = (3, 5, 7, 9, 12, 15)

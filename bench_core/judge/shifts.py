@@ -9,7 +9,7 @@ import numpy as np
 from ruptures import KernelCPD
 
 from bench_core.judge.noise import Floats, noise, step_noise
-from bench_core.policy import DEFAULT_THRESHOLD
+from bench_core.project.policy import DEFAULT_THRESHOLD
 
 __all__ = ["MIN_LENGTH", "Step", "find_steps", "levels", "noise"]
 

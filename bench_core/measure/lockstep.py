@@ -3,6 +3,7 @@
 from collections.abc import Collection
 from dataclasses import dataclass
 
+from bench_core.analysis.shards import shard_names
 from bench_core.measure import results
 from bench_core.measure.progress import Progress
 from bench_core.measure.rig import Rig
@@ -10,10 +11,9 @@ from bench_core.measure.schedule import Case, Schedule
 from bench_core.measure.stage import BASE, HEAD, Stage
 from bench_core.measure.visit import Manner
 from bench_core.measure.workspace import Workspace
-from bench_core.policy import Policy, matches
+from bench_core.project.policy import Policy, matches
+from bench_core.project.settings import Settings
 from bench_core.records import Row, Shard
-from bench_core.settings import Settings
-from bench_core.shards import shard_names
 
 _EDITED = "The benchmark's own code differs between the two sides."
 

@@ -6,14 +6,14 @@ import statistics
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict
 
+from bench_core import wording
+from bench_core.analysis.rows import absent_row, plain_row
 from bench_core.judge import paired
-from bench_core.judge.absent import absent_row, plain_row
 from bench_core.judge.blocks import time_per_call
 from bench_core.measure.schedule import Case
 from bench_core.measure.stage import BASE, HEAD
 from bench_core.measure.visit import Sample
 from bench_core.records import Result, Row, Status, Verdict
-from bench_core.report import wording
 
 _NO_TIME = "Its timer measured no time."
 

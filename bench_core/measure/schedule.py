@@ -11,7 +11,7 @@ from bench_core.judge.hotspots import hotspots
 from bench_core.measure.progress import Progress
 from bench_core.measure.stage import BASE, HEAD
 from bench_core.measure.visit import Manner, Sample
-from bench_core.policy import Policy
+from bench_core.project.policy import Policy
 from bench_core.records import Hotspot, Status, Verdict
 
 # By default, settling rows may take this many times as long as the first look, and is always given a minute.

@@ -8,14 +8,14 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from bench_core.errors import BenchError
-from bench_core.git import Repository, plain_environment
 from bench_core.measure import trees
 from bench_core.measure.interpreter import environment, find_interpreter, probe
 from bench_core.measure.janitor import remove
 from bench_core.measure.layout import Layout
 from bench_core.measure.workspace import Workspace, last_lines
+from bench_core.project.git import Repository, plain_environment
+from bench_core.project.settings import Settings
 from bench_core.records import Environment, Protocol
-from bench_core.settings import Settings
 
 PLUGIN = "_rlcore_bench_worker"
 BASE, HEAD = "base", "head"

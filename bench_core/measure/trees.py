@@ -10,7 +10,7 @@ import shutil
 from pathlib import Path
 
 from bench_core.errors import BenchError
-from bench_core.git import Repository
+from bench_core.project.git import Repository
 
 _SUBMODULE_MODE = "160000"
 _OUR_JSON = re.compile(rb'\{\s*("schema": 1,\s*"(method|benchmarks)"|"project": ".*",\s*"testbed")')

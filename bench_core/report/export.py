@@ -5,7 +5,7 @@ from typing import Any
 
 from pydantic_core import to_json
 
-from bench_core.judge.absent import shown_value
+from bench_core.analysis.rows import shown_value
 from bench_core.records import SECONDS, Result, Status
 from bench_core.report.csv import csv_lines
 from bench_core.store import RunSummary

@@ -5,11 +5,12 @@ from dataclasses import dataclass
 
 from rich.console import Group, RenderableType
 
-from bench_core.history import BenchmarkHistory, Entry
+from bench_core import wording
+from bench_core.analysis.history import BenchmarkHistory, Entry
+from bench_core.analysis.shifts import ShiftGroup
 from bench_core.records import OPS, Status
-from bench_core.report import gfm, wording
+from bench_core.report import gfm
 from bench_core.report.terminal import literal, plain_table
-from bench_core.shifts import ShiftGroup
 from bench_core.store import RunSummary
 
 __all__ = ["history_listing", "shift_listing", "to_markdown", "to_terminal"]

@@ -6,8 +6,9 @@ from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
+from bench_core import wording
 from bench_core.records import Comparison, Row, Side, Verdict
-from bench_core.report import gfm, wording
+from bench_core.report import gfm
 
 __all__ = ["render_markdown"]
 

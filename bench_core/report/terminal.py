@@ -11,8 +11,8 @@ from rich.console import Group, RenderableType
 from rich.table import Table
 from rich.text import Text
 
+from bench_core import wording
 from bench_core.records import Comparison, Row, Run, Verdict
-from bench_core.report import wording
 
 _GAP = 2
 _MOST_NAMED = 5

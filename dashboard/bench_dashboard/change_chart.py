@@ -4,8 +4,8 @@ from collections.abc import Callable, Sequence
 from functools import lru_cache
 from typing import Any
 
+from bench_core import wording
 from bench_core.records import Row, Verdict
-from bench_core.report import wording
 from bench_dashboard import names, plot
 from bench_dashboard.scale import ChangeScale
 

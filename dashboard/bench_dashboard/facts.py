@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from bench_core.judge.setting import Setting
+from bench_core.analysis.conditions import Conditions
 from bench_dashboard.table import Table, fields
 
 
@@ -15,7 +15,7 @@ class Fact:
     differs: bool
 
 
-def _machine(setting: Setting) -> dict[str, str | None]:
+def _machine(setting: Conditions) -> dict[str, str | None]:
     environment, protocol = setting.environment, setting.protocol
     return {
         "CPU": environment.cpu,
@@ -30,7 +30,7 @@ def _machine(setting: Setting) -> dict[str, str | None]:
     }
 
 
-def facts_table(base: Setting | None, head: Setting) -> Table[Fact]:
+def facts_table(base: Conditions | None, head: Conditions) -> Table[Fact]:
     """What differs comes first, then the machine, then packages by name."""
     old = base or head
     packages = sorted({*old.environment.packages, *head.environment.packages}, key=str.casefold)

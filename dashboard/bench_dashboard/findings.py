@@ -10,10 +10,10 @@ from datetime import datetime
 from functools import partial
 from typing import Any
 
-from bench_core.baseline import NoBaselineError, against_baseline, against_latest, between_runs
+from bench_core.analysis.baselines import NoBaselineError, against_baseline, against_latest, between_runs
+from bench_core.analysis.conditions import Conditions, obstacles
 from bench_core.errors import BenchError
-from bench_core.judge.setting import Setting, obstacles
-from bench_core.policy import Policy
+from bench_core.project.policy import Policy
 from bench_core.records import Comparison, Verdict
 from bench_core.store import ComparisonSummary, RunSummary
 from bench_dashboard.memo import Later, Memo
@@ -101,7 +101,7 @@ class Findings:
         judge = partial(against_baseline, self._store, stored.id, self._policy)
         return self._comparisons.get(("base", stored.id), self._revision(stored), judge)
 
-    def latest_run(self, stored: Stored, setting: Setting) -> RunSummary:
+    def latest_run(self, stored: Stored, setting: Conditions) -> RunSummary:
         """The default branch's newest run that can be compared, or else `NoBaselineError` with the reason."""
         for last in (1, _LATEST_RUNS):
             runs = self._store.runs(stored.project, testbed=stored.testbed, mainline=True, dirty=False, last=last)

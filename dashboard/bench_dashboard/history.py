@@ -4,12 +4,12 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import count, pairwise
 
-from bench_core.judge.absent import shown_value
-from bench_core.judge.setting import caveats, obstacles
+from bench_core.analysis.conditions import caveats, obstacles
+from bench_core.analysis.rows import shown_value
+from bench_core.analysis.timeline import counted_runs, lanes
 from bench_core.judge.shifts import find_steps, levels, noise
 from bench_core.records import Status, Verdict
 from bench_core.store import Point
-from bench_core.timeline import counted_runs, lanes
 from bench_dashboard.trend import RECENT
 
 

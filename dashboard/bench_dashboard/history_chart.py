@@ -5,8 +5,8 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from bench_core import wording
 from bench_core.records import OPS, Row
-from bench_core.report import wording
 from bench_core.store import Point, RunSummary
 from bench_dashboard import plot
 from bench_dashboard.history import Line, shown

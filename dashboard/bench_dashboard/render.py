@@ -7,9 +7,9 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 from pydantic_core import to_json
 
-from bench_core.judge.absent import shown_unit, shown_value
+from bench_core import wording
+from bench_core.analysis.rows import shown_unit, shown_value
 from bench_core.records import DETACHED, OPS, SECONDS, Verdict
-from bench_core.report import wording
 from bench_dashboard import names, plot
 from bench_dashboard.trend import Track
 

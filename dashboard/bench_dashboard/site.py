@@ -8,7 +8,7 @@ from anyio import CapacityLimiter
 from fastapi import Depends, Request
 
 from bench_core.errors import BenchError
-from bench_core.policy import Policy
+from bench_core.project.policy import Policy
 from bench_dashboard.findings import Findings
 from bench_db import Database, SqlStore, Tokens
 

@@ -5,12 +5,12 @@ from datetime import datetime
 
 import numpy as np
 
-from bench_core.judge.absent import shown_unit
+from bench_core.analysis.rows import shown_unit
+from bench_core.analysis.shifts import Shift, ShiftGroup, group_shifts
+from bench_core.analysis.timeline import read_timeline
 from bench_core.judge.noise import Floats, noise
-from bench_core.policy import Policy
-from bench_core.shifts import Shift, ShiftGroup, group_shifts
+from bench_core.project.policy import Policy
 from bench_core.store import Series, Store
-from bench_core.timeline import read_timeline
 from bench_dashboard.names import natural
 
 WINDOW = 200

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from bench_core.judge import paired
 from bench_core.judge.blocks import Blocks
-from bench_core.policy import Policy
+from bench_core.project.policy import Policy
 
 
 def read_pairs(folder: Path) -> dict[str, list[paired.Pair]]:

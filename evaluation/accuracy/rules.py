@@ -7,7 +7,7 @@ from scipy import stats
 
 from bench_core.judge import paired
 from bench_core.judge.blocks import Blocks
-from bench_core.policy import Policy
+from bench_core.project.policy import Policy
 
 
 def ours(trial):

@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from bench_core.measure.bisect import narrow
+from bench_core.workflows.bisect import narrow
 from tests.projects import SUITE, Project, by_test, takes
 
 THREE = """

@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from bench_core.settings import load_settings
+from bench_core.project.settings import load_settings
 from tests.actions.origin import Origin, git
 from tests.actions.runner import load
 from tests.cli import bench

@@ -11,7 +11,7 @@ import pytest
 from pytest import approx
 
 from bench_cli.main import main
-from bench_core.git import Repository
+from bench_core.project.git import Repository
 from tests.result_files import benchmark, data_js, entry, pytest_file, write
 from tests.server import live_server
 from tests.stored import make_comparison

@@ -5,7 +5,7 @@ from urllib.parse import parse_qsl, urlsplit
 import plotly.graph_objects as go
 import pytest
 
-from bench_core.policy import Policy
+from bench_core.project.policy import Policy
 from bench_core.records import DETACHED, Environment, Result, Row, Side
 from tests.pages import HOSTILE, NOISY, STEADY, STEPPED, dashboard, figure, fill, table, text, times
 from tests.stored import DATABASES, PROJECT, START, empty_database, make_comparison, make_row, make_run, sha

@@ -5,10 +5,10 @@ from typing import Annotated
 
 from fastapi import APIRouter, HTTPException, Query, Response
 
-from bench_core.baseline import NoBaselineError
-from bench_core.judge.absent import plain_row, shown_unit, shown_value
+from bench_core import wording
+from bench_core.analysis.baselines import NoBaselineError
+from bench_core.analysis.rows import plain_row, shown_unit, shown_value
 from bench_core.records import OPS, Verdict
-from bench_core.report import wording
 from bench_core.report.csv import Cell
 from bench_dashboard.history import lines_of, shown
 from bench_dashboard.history_chart import Visitor, history_chart

@@ -5,7 +5,7 @@ from functools import partial
 
 from fastapi import APIRouter, Response
 
-from bench_core.judge.setting import obstacles
+from bench_core.analysis.conditions import obstacles
 from bench_core.store import NotFoundError, RunSummary
 from bench_dashboard.pages.parts import LIST_LENGTH, IdPath, IdQuery, comparisons_table, judged
 from bench_dashboard.view import View, ViewDep

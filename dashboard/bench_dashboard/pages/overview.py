@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 from fastapi import APIRouter, Response
 
-from bench_core.policy import matches
-from bench_core.shifts import ShiftGroup
+from bench_core.analysis.shifts import ShiftGroup
+from bench_core.project.policy import matches
 from bench_dashboard.findings import OVERVIEW_PULLS
 from bench_dashboard.pages.benchmarks import TRACK_COLUMNS
 from bench_dashboard.pages.parts import comparisons_table, pushes_table

@@ -7,9 +7,9 @@ from typing import Annotated, Any
 
 from fastapi import Path, Query
 
-from bench_core.judge.absent import shown_value
+from bench_core import wording
+from bench_core.analysis.rows import shown_value
 from bench_core.records import Comparison, Result, Row, Verdict
-from bench_core.report import wording
 from bench_core.report.csv import Cell
 from bench_core.store import ComparisonSummary
 from bench_dashboard import names, plot

@@ -4,7 +4,7 @@ from functools import partial
 
 from fastapi import APIRouter, HTTPException, Response
 
-from bench_core.baseline import NoBaselineError
+from bench_core.analysis.baselines import NoBaselineError
 from bench_core.store import RunSummary
 from bench_dashboard.facts import facts_table
 from bench_dashboard.findings import latest_per_testbed

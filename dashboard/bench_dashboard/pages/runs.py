@@ -4,7 +4,7 @@ from functools import partial
 
 from fastapi import APIRouter, Response
 
-from bench_core.baseline import NoBaselineError
+from bench_core.analysis.baselines import NoBaselineError
 from bench_dashboard.facts import facts_table
 from bench_dashboard.pages.parts import LIST_LENGTH, IdPath, IdQuery, judged, results_table
 from bench_dashboard.table import Table, fields

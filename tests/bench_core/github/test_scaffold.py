@@ -5,7 +5,7 @@ import yaml
 
 from bench_core.errors import BenchError
 from bench_core.github.scaffold import Plan, guess_install, guess_python, with_settings, workflows
-from bench_core.settings import parse_settings
+from bench_core.project.settings import parse_settings
 
 TEXT = '# Größe\n[project]\nname = "widgets"'
 

@@ -9,7 +9,7 @@ from bench_core.judge import paired
 from bench_core.judge.blocks import Blocks, spikes, time_per_call
 from bench_core.judge.hotspots import hotspots
 from bench_core.judge.verdict import Estimate, verdict
-from bench_core.policy import Policy
+from bench_core.project.policy import Policy
 
 ROWS = 50
 

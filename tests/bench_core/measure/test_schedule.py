@@ -9,7 +9,7 @@ from bench_core.measure.progress import Progress
 from bench_core.measure.schedule import Case, Schedule
 from bench_core.measure.turns import Outcome, Target, Timing
 from bench_core.measure.visit import Manner, Visit
-from bench_core.policy import Policy
+from bench_core.project.policy import Policy
 from bench_core.records import Status
 
 

@@ -7,10 +7,10 @@ from functools import cached_property
 from typing import Any
 
 from bench_core.errors import BenchError
-from bench_core.git import Repository
-from bench_core.github.event import Event, base_commit
+from bench_core.project.event import Event, base_commit
+from bench_core.project.git import Repository
+from bench_core.project.settings import Settings
 from bench_core.records import DETACHED, Comparison, Run
-from bench_core.settings import Settings
 
 __all__ = ["Overrides", "Provenance"]
 

@@ -1,20 +1,14 @@
 """Two revisions of a repository, compared."""
 
-import time
 from dataclasses import dataclass
 from datetime import UTC, datetime
 
 from bench_core.errors import BenchError
-from bench_core.git import Repository
-from bench_core.github.event import Event, base_commit
-from bench_core.measure.caveats import caveats
-from bench_core.measure.lockstep import Measurement, measure
-from bench_core.measure.origin import Origin
-from bench_core.measure.progress import Progress
-from bench_core.measure.stage import BASE, HEAD, Stage, Suite, prepare
-from bench_core.measure.trees import is_dirty
-from bench_core.measure.workspace import Workspace
-from bench_core.policy import Policy
+from bench_core.measure.session import Measurement, Progress, Session, Suite, is_dirty
+from bench_core.project.event import Event, base_commit
+from bench_core.project.git import Repository
+from bench_core.project.origin import Origin
+from bench_core.project.policy import Policy
 from bench_core.records import Comparison, Method, Side
 
 
@@ -36,21 +30,15 @@ def compare(
     progress: Progress,
     shard: tuple[int, int] | None = None,
 ) -> tuple[Comparison, Measurement]:
-    started = time.monotonic()
     dirty = revisions.head is None and is_dirty(revisions.repository)
     # A clean working tree is exported like the base, so that nothing but the code differs.
     head_commit = revisions.head or revisions.repository.resolve("HEAD")
-    with Workspace() as workspace:
-        progress.phase("Preparing both trees")
-        base = prepare(workspace, suite, BASE, revisions.base)
-        head = prepare(workspace, suite, HEAD, None if dirty else head_commit)
-        notes = list(caveats(base, head))
-        measured = measure(
-            workspace, base, head, suite.settings, policy, progress=progress, started=started, shard=shard
-        )
+    with Session(suite, progress) as session:
+        measured = session.compare(revisions.base, None if dirty else head_commit, policy, shard=shard)
+    notes = list(measured.notes)
     if revisions.base == head_commit and not dirty:
         notes.append("Both sides are the same commit, so this shows only the noise.")
-    head_side = side(revisions.repository, head_commit, head).replace(dirty=dirty, branch=origin.branch)
+    head_side = side(revisions.repository, head_commit, measured.head).replace(dirty=dirty, branch=origin.branch)
     if origin.head and origin.head != head_commit:
         known = revisions.repository.lookup(origin.head)
         message = revisions.repository.subject(known) if known else None
@@ -61,7 +49,7 @@ def compare(
         project=origin.project,
         testbed=origin.testbed,
         pr=origin.pr,
-        base=side(revisions.repository, revisions.base, base),
+        base=side(revisions.repository, revisions.base, measured.base),
         head=head_side,
         time=datetime.now(UTC),
         shard=measured.shard,
@@ -71,7 +59,7 @@ def compare(
     return comparison, measured
 
 
-def side(repository: Repository, commit: str, stage: Stage) -> Side:
+def side(repository: Repository, commit: str, stage: Side) -> Side:
     return Side(
         commit=commit,
         message=repository.subject(commit),

@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
+from bench_core.analysis.conditions import distinction, obstacles
 from bench_core.judge.noise import Floats
-from bench_core.judge.setting import distinction, obstacles
 from bench_core.store import RunSummary, Series, Store
 
 __all__ = ["Timeline", "counted_runs", "lanes", "one_per_commit", "read_timeline"]

@@ -4,8 +4,8 @@ from types import SimpleNamespace
 import pytest
 
 from bench_core.errors import BenchError
-from bench_core.git import Repository
-from bench_core.github.event import base_commit, read_event
+from bench_core.project.event import base_commit, read_event
+from bench_core.project.git import Repository
 from bench_core.records import Result, Run
 from tests.actions.origin import Origin, Trigger, finished, git
 from tests.github_server import REPOSITORY

@@ -13,7 +13,7 @@ _ALLOCATORS = {False: "default", True: "fixed"}
 _Contrast = tuple[str, object, object]
 
 
-class Setting(typing.Protocol):
+class Conditions(typing.Protocol):
     """A run, a stored run's summary, or a side of a comparison."""
 
     @property
@@ -23,7 +23,7 @@ class Setting(typing.Protocol):
     def protocol(self) -> Protocol: ...
 
 
-def obstacles(base: Setting, head: Setting) -> list[str]:
+def obstacles(base: Conditions, head: Conditions) -> list[str]:
     """The differences that make two runs incomparable, such as `Python 3.11.4 → 3.12.1`.
 
     What either run leaves unsaid is no difference.
@@ -31,13 +31,13 @@ def obstacles(base: Setting, head: Setting) -> list[str]:
     return _worded(_contrasts(base, head))
 
 
-def distinction(setting: Setting, others: Iterable[Setting]) -> str:
+def distinction(setting: Conditions, others: Iterable[Conditions]) -> str:
     """What makes a setting incomparable with the others, such as `Python 3.11.4`."""
     own = (f"{what} {value}" for other in others for what, value, _ in _contrasts(setting, other))
     return ", ".join(dict.fromkeys(own))
 
 
-def caveats(base: Setting, head: Setting) -> list[str]:
+def caveats(base: Conditions, head: Conditions) -> list[str]:
     """The differences that leave two runs comparable, but may be the cause of a change."""
     old, new = base.environment, head.environment
     packages = [
@@ -52,7 +52,7 @@ def caveats(base: Setting, head: Setting) -> list[str]:
     return [*_worded(_differs("Python", old.python, new.python, _version)), *packages]
 
 
-def _contrasts(base: Setting, head: Setting) -> list[_Contrast]:
+def _contrasts(base: Conditions, head: Conditions) -> list[_Contrast]:
     old, new = base.environment, head.environment
     found = []
     if old != new:

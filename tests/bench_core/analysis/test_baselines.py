@@ -3,10 +3,10 @@ from contextlib import closing
 import pytest
 from pytest import approx
 
-from bench_core.baseline import NoBaselineError, against_baseline, against_latest, between_runs
-from bench_core.policy import Policy
+from bench_core.analysis.baselines import NoBaselineError, against_baseline, against_latest, between_runs
+from bench_core.analysis.shifts import find_shifts
+from bench_core.project.policy import Policy
 from bench_core.records import Environment, Protocol, Result, Row, Side
-from bench_core.shifts import find_shifts
 from bench_db import Database, SqlStore
 from tests.stored import PROJECT, make_comparison, make_row, make_run, sha
 

@@ -5,7 +5,7 @@ Everything here is plain text. Each medium escapes it in its own way.
 
 from collections.abc import Iterable
 
-from bench_core.judge.absent import shown_unit, shown_value
+from bench_core.analysis.rows import shown_unit, shown_value
 from bench_core.records import OPS, SECONDS, Comparison, Hotspot, Method, Result, Row, Side, Status, Verdict
 
 MISSING = "–"

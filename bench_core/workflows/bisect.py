@@ -1,21 +1,17 @@
 """The first slow commit between a good one and a bad one."""
 
 import math
-import time
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 
+from bench_core import wording
 from bench_core.errors import BenchError
-from bench_core.git import Repository
-from bench_core.measure.compare import side
-from bench_core.measure.lockstep import measure
-from bench_core.measure.origin import Origin
-from bench_core.measure.progress import Progress
-from bench_core.measure.stage import BASE, HEAD, DoesNotRun, Stage, Suite, prepare
-from bench_core.measure.workspace import Workspace
-from bench_core.policy import Policy
+from bench_core.measure.session import DoesNotRun, Progress, Session, Suite
+from bench_core.project.git import Repository
+from bench_core.project.origin import Origin
+from bench_core.project.policy import Policy
 from bench_core.records import Comparison, Method, Row, Verdict
-from bench_core.report import wording
+from bench_core.workflows.compare import side
 
 _MOST_TRACKED = 5
 
@@ -56,42 +52,41 @@ class Bisection:
     ) -> None:
         self._repository, self._suite, self._origin = repository, suite, origin
         self._policy, self._progress = policy, progress
-        self._base: tuple[str, Stage] | None = None
         self._tracked: dict[str, float] = {}
 
     def run(self, good: str, bad: str) -> Finding:
         if good == bad or self._repository.merge_base(good, bad) != good:
             raise BenchError(f"GOOD ({good[:8]}) must be an ancestor of BAD ({bad[:8]})")
-        with Workspace() as workspace:
-            overall = self._compare(workspace, good, bad, None)
+        with Session(self._suite, self._progress) as session:
+            overall = self._compare(session, good, bad, None)
             slower = [
                 row for row in wording.by_urgency(overall.rows) if row.verdict is Verdict.SLOWER and not row.muted
             ]
             if not slower:
                 raise BenchError(f"nothing is slower at {bad[:8]} than at {good[:8]}. {wording.tally(overall.counts)}")
             self._tracked = {row.name: row.change or 0.0 for row in slower[:_MOST_TRACKED]}
-            last_good, suspects = self._search(workspace, good, good, bad)
+            last_good, suspects = self._search(session, good, good, bad)
             if (last_good, suspects[-1]) == (good, bad):
                 return Finding(suspects, overall)
-            step = self._compare(workspace, last_good, suspects[-1], self._tracked)
+            step = self._compare(session, last_good, suspects[-1], self._tracked)
         explained = {row.name for row in step.rows if row.verdict is not Verdict.SAME}
         return Finding(suspects, step, tuple(name for name in self._tracked if name not in explained))
 
-    def _search(self, workspace: Workspace, reference: str, good: str, bad: str) -> tuple[str, list[str]]:
+    def _search(self, session: Session, reference: str, good: str, bad: str) -> tuple[str, list[str]]:
         """Search the first parents, and then the branch that a guilty merge brought in."""
         listed = self._repository.git("rev-list", "--first-parent", "--reverse", f"{good}..{bad}").split()
         commits = [good, *listed]
-        last, first = narrow(commits, lambda commit: self._is_slow(workspace, reference, commit))
+        last, first = narrow(commits, lambda commit: self._is_slow(session, reference, commit))
         merged = self._repository.lookup(f"{commits[first]}^2")
         if merged and first == last + 1:
             fork = self._repository.ask("merge-base", commits[last], merged)
-            if fork and fork != merged and self._is_slow(workspace, fork, merged):
-                return self._search(workspace, fork, fork, merged)
+            if fork and fork != merged and self._is_slow(session, fork, merged):
+                return self._search(session, fork, fork, merged)
         return commits[last], commits[last + 1 : first + 1]
 
-    def _is_slow(self, workspace: Workspace, reference: str, commit: str) -> bool | None:
+    def _is_slow(self, session: Session, reference: str, commit: str) -> bool | None:
         try:
-            rows = self._compare(workspace, reference, commit, self._tracked).rows
+            rows = self._compare(session, reference, commit, self._tracked).rows
         except DoesNotRun as error:
             self._progress.say(str(error).partition("\n")[0].removesuffix(" Its output:"))
             rows = ()
@@ -108,23 +103,14 @@ class Bisection:
         nearer_to_bad = math.log1p(row.change or 0.0) < math.log1p(self._tracked[row.name]) / 2
         return row.verdict is Verdict.SLOWER or (row.verdict is Verdict.UNSURE and nearer_to_bad)
 
-    def _compare(self, workspace: Workspace, old: str, new: str, only: Collection[str] | None) -> Comparison:
-        started = time.monotonic()
-        self._progress.phase(f"Preparing {new[:8]}")
-        if self._base is None or self._base[0] != old:
-            self._base = None
-            self._base = old, prepare(workspace, self._suite, BASE, old)
-        base, head = self._base[1], prepare(workspace, self._suite, HEAD, new)
-        settings = self._suite.settings
-        measured = measure(
-            workspace, base, head, settings, self._policy, progress=self._progress, started=started, only=only
-        )
+    def _compare(self, session: Session, old: str, new: str, only: Collection[str] | None) -> Comparison:
+        measured = session.compare(old, new, self._policy, only=only)
         return Comparison(
             method=Method.PAIRED,
             threshold=self._policy.threshold,
             project=self._origin.project,
             testbed=self._origin.testbed,
-            base=side(self._repository, old, base),
-            head=side(self._repository, new, head),
+            base=side(self._repository, old, measured.base),
+            head=side(self._repository, new, measured.head),
             rows=tuple(measured.rows),
         )

@@ -5,13 +5,13 @@ from collections.abc import Sequence
 import numpy as np
 from pydantic import Field
 
-from bench_core.judge.absent import shown_unit, shown_value
-from bench_core.judge.setting import caveats, obstacles
+from bench_core.analysis.conditions import caveats, obstacles
+from bench_core.analysis.rows import shown_unit, shown_value
+from bench_core.analysis.timeline import Timeline, read_timeline
 from bench_core.judge.shifts import MIN_LENGTH, find_steps
-from bench_core.policy import Policy, matches
+from bench_core.project.policy import Policy, matches
 from bench_core.records import Record, Verdict
 from bench_core.store import RunSummary, Store
-from bench_core.timeline import Timeline, read_timeline
 
 __all__ = ["Shift", "ShiftGroup", "find_shifts", "group_shifts"]
 

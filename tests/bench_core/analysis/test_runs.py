@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 from pytest import approx
 
-from bench_core.judge.runs import compare_fixed, compare_runs
-from bench_core.policy import Policy
+from bench_core.analysis.runs import compare_fixed, compare_runs
+from bench_core.project.policy import Policy
 from bench_core.records import Environment, Protocol, Result, Run
 
 STEADY = [1.0, 1.01, 0.99, 1.005, 0.995, 1.01, 0.99, 1.0] * 3

@@ -4,14 +4,14 @@ import re
 from collections.abc import Sequence
 from functools import partial
 
+from bench_core import wording
+from bench_core.analysis.conditions import Conditions, distinction, obstacles
+from bench_core.analysis.runs import compare_runs
+from bench_core.analysis.timeline import one_per_commit
 from bench_core.judge.history import WINDOW, History
-from bench_core.judge.runs import compare_runs
-from bench_core.judge.setting import Setting, distinction, obstacles
-from bench_core.policy import Policy
+from bench_core.project.policy import Policy
 from bench_core.records import OPS, SECONDS, Comparison, Method, Result, Row, Run, Status, Verdict
-from bench_core.report import wording
 from bench_core.store import NotFoundError, RunSummary, Store
-from bench_core.timeline import one_per_commit
 
 __all__ = ["NoBaselineError", "against_baseline", "against_latest", "between_runs"]
 
@@ -148,12 +148,12 @@ def _best_first(runs: Sequence[RunSummary]) -> list[RunSummary]:
     return [run for dirty in (False, True) for run in reversed(runs) if run.dirty is dirty]
 
 
-def _any_fit(runs: Sequence[RunSummary], head: Setting) -> bool:
+def _any_fit(runs: Sequence[RunSummary], head: Conditions) -> bool:
     """Whether one is clean and comparable, so that no run further back could be a better baseline."""
     return any(not run.dirty and not obstacles(run, head) for run in runs)
 
 
-def _first_comparable(candidates: Sequence[RunSummary], head: Setting) -> RunSummary:
+def _first_comparable(candidates: Sequence[RunSummary], head: Conditions) -> RunSummary:
     return next((run for run in candidates if not obstacles(run, head)), candidates[0])
 
 

@@ -5,10 +5,10 @@ from pathlib import Path
 from pydantic import ValidationError
 
 from bench_core.errors import BenchError
-from bench_core.git import Repository
-from bench_core.github.event import Event
+from bench_core.project.event import Event
+from bench_core.project.git import Repository
+from bench_core.project.settings import Settings
 from bench_core.records import DETACHED, Label, PullNumber, Record
-from bench_core.settings import Settings
 
 
 class Origin(Record):

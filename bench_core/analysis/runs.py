@@ -1,12 +1,12 @@
 """A comparison of two runs that were not measured in lock step."""
 
-from bench_core.judge.absent import absent_row, plain_row
+from bench_core.analysis.conditions import caveats, obstacles
+from bench_core.analysis.rows import absent_row, plain_row
 from bench_core.judge.files import ALLOWED, files_notes, judge_files
 from bench_core.judge.fixed import judge_fixed
 from bench_core.judge.history import MIN_RUNS, History, Key, Past, judge_history, summarise
 from bench_core.judge.matched import Matched
-from bench_core.judge.setting import caveats, obstacles
-from bench_core.policy import Policy
+from bench_core.project.policy import Policy
 from bench_core.records import Comparison, Method, Result, Row, Run, Side, Verdict
 
 __all__ = ["compare_fixed", "compare_runs"]

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from bench_core.errors import BenchError
-from bench_core.git import GitError, Repository
+from bench_core.project.git import GitError, Repository
 from bench_core.records import MAX_LABEL_LENGTH
 
 __all__ = ["Event", "base_commit", "qualified_branch", "read_event"]

@@ -5,15 +5,15 @@ from collections.abc import Sequence
 
 from pydantic import Field
 
+from bench_core.analysis.conditions import caveats, obstacles
+from bench_core.analysis.rows import shown_unit, shown_value
+from bench_core.analysis.timeline import counted_runs, lanes
 from bench_core.errors import BenchError
-from bench_core.judge.absent import shown_unit, shown_value
 from bench_core.judge.noise import noise
-from bench_core.judge.setting import caveats, obstacles
 from bench_core.judge.shifts import find_steps
-from bench_core.policy import Policy, matches
+from bench_core.project.policy import Policy, matches
 from bench_core.records import Record, Status, Time
 from bench_core.store import NotFoundError, Point, Series, Store
-from bench_core.timeline import counted_runs, lanes
 
 __all__ = ["BenchmarkHistory", "Entry", "read_histories"]
 

@@ -1,11 +1,11 @@
 import pytest
 
 from bench_core.errors import BenchError
-from bench_core.git import Repository
-from bench_core.policy import matches
-from bench_core.quantities import parse_duration, parse_threshold
+from bench_core.project.git import Repository
+from bench_core.project.policy import matches
+from bench_core.project.quantities import parse_duration, parse_threshold
+from bench_core.project.settings import load_settings, parse_settings
 from bench_core.records import Result
-from bench_core.settings import load_settings, parse_settings
 from tests.projects import Project
 
 TEXT = """

@@ -9,8 +9,8 @@ from typing import Annotated, Any
 from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError
 
 from bench_core.errors import BenchError
-from bench_core.policy import DEFAULT_THRESHOLD, Policy
-from bench_core.quantities import parse_duration, parse_threshold
+from bench_core.project.policy import DEFAULT_THRESHOLD, Policy
+from bench_core.project.quantities import parse_duration, parse_threshold
 from bench_core.records import Label, Verdict
 
 

@@ -1,0 +1,1 @@
+"""What each command does, from top to bottom. The command line only parses and prints."""
