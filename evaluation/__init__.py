@@ -1,1 +1,6 @@
 """Programs that measure the product itself. Not shipped."""
+
+import sys
+
+BENCH = [sys.executable, "-m", "bench_cli"]
+"""The `bench` command of this interpreter."""

@@ -16,10 +16,10 @@ import httpx2
 import numpy as np
 import psutil
 
+from evaluation import BENCH
+from evaluation.postgres import cluster
 from evaluation.scale import dataset, faults, reads, stores
-from tests.cli import BENCH
-from tests.postgres import cluster
-from tests.server import LiveServer, live_server
+from evaluation.server import LiveServer, live_server
 
 Check = tuple[str, bool]
 

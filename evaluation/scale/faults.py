@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import httpx2
 
 from bench_core.records import Run
-from tests.server import LiveServer
+from evaluation.server import LiveServer
 
 
 @dataclass(frozen=True)
