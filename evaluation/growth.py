@@ -81,9 +81,15 @@ def draw_and_update(size: int, scale: int) -> Call:
 
 
 def works() -> list[Work]:
-    scans = {"td0": {}, "td1": {}, "td_lambda": {"lmbda": 0.95}, "n_step": {"n": 5}, "vtrace": {}}
+    scans: dict[str, dict[str, Any]] = {
+        "td0": {},
+        "td1": {},
+        "td_lambda": {"lmbda": 0.95},
+        "n_step": {"n": 5},
+        "vtrace": {},
+    }
     tensor, uniform, slices = buffers.TensorStorage, buffers.UniformSampler, partial(buffers.SliceSampler, 32)
-    kinds = {
+    kinds: dict[str, tuple[Callable[[int], Any], Callable[[], Any]]] = {
         "tensor": (tensor, uniform),
         "memmap": (buffers.MemmapStorage, uniform),
         "list": (buffers.ListStorage, uniform),

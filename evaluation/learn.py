@@ -80,12 +80,13 @@ def train(algorithm: str, seed: int, folder: Path) -> dict[str, Any]:
     finished = folder / f"{algorithm}-{seed}.finished.json"
     if not finished.exists():
         script, *options = GOALS[algorithm].command
-        command = [sys.executable, ROOT / "examples" / script, *options, "--seed", str(seed), "--out", folder]
+        command = [sys.executable, str(ROOT / "examples" / script), *options, "--seed", str(seed), "--out", str(folder)]
         output = subprocess.run(command, capture_output=True, text=True, check=True).stdout
         print(f"{algorithm}, seed {seed}: {output.splitlines()[-1]}", file=sys.stderr)
         # A script also saves a result when it is interrupted, and that one must not be resumed from.
         (folder / f"{algorithm}-{seed}.json").replace(finished)
-    return json.loads(finished.read_text(encoding="utf-8"))
+    result: dict[str, Any] = json.loads(finished.read_text(encoding="utf-8"))
+    return result
 
 
 def main() -> int:

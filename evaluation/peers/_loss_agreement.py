@@ -1,7 +1,7 @@
 """Checking that a loss and TorchRL's give the same terms and gradients, from the same weights and noise."""
 
 from collections.abc import Callable, Iterator
-from typing import Any
+from typing import Any, cast
 
 import torch
 from tensordict import TensorDict
@@ -38,7 +38,7 @@ class SameNoise(TorchFunctionMode):
         self._normal = torch.randn(ROWS * ACTION, generator=generator)
         self._uniform = torch.rand(ROWS * ACTION, generator=generator)
 
-    def __torch_function__(self, func: Callable, types: Any, args: tuple = (), kwargs: Any = None) -> Any:
+    def __torch_function__(self, func: Callable[..., Any], types: Any, args: Any = (), kwargs: Any = None) -> Any:
         result = func(*args, **(kwargs or {}))
         if func in (torch.randn, torch.randn_like, torch.normal, Tensor.normal_):
             return result.copy_(_tiled(self._normal, result))
@@ -68,7 +68,7 @@ def assert_agreement(name: str) -> None:
             _assert_same_term(f"{name}, {term}", our_terms[term], their_terms[their_name], pairs)
 
 
-def _leave_neutral_settings(name: str, loss: Loss, variant: bool) -> None:
+def _leave_neutral_settings(name: str, loss: Any, variant: bool) -> None:
     """At α = 1, expectile 0.5 or β = 1, a setting applied in the wrong place would go unseen."""
     if name == "dqn":
         loss.double_q = variant
@@ -78,7 +78,7 @@ def _leave_neutral_settings(name: str, loss: Loss, variant: bool) -> None:
         loss.log_alpha.data.fill_(-0.7)
 
 
-def _same_parameters(ours: Loss, theirs: nn.Module) -> Iterator[tuple[Tensor, Tensor, int | slice]]:
+def _same_parameters(ours: Loss, theirs: nn.Module) -> Iterator[tuple[Tensor, Tensor, Any]]:
     """Pair each of our trained parameters with theirs, or its part of theirs, by its random values."""
     parts = [
         (parameter, index)
@@ -104,14 +104,14 @@ def _move_targets(ours: Loss, theirs: nn.Module) -> None:
         tensor
         for name, child in theirs.named_children()
         if name.startswith("target_")
-        for tensor in TensorDict(child.data).values(include_nested=True, leaves_only=True)
+        for tensor in TensorDict(cast(Any, child.data)).values(include_nested=True, leaves_only=True)
     ]
     for tensor in our_targets + their_targets:
         if tensor.shape[-1] <= 2 * ACTION and tensor.shape[-2:-1] != (128,):
             tensor.data.neg_()
 
 
-def _assert_same_term(label: str, ours: Tensor, theirs: Tensor, pairs: list[tuple]) -> None:
+def _assert_same_term(label: str, ours: Tensor, theirs: Tensor, pairs: list[tuple[Tensor, Tensor, Any]]) -> None:
     def explain(message: str) -> str:
         return f"{label}: {message}"
 

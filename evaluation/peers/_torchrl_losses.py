@@ -2,6 +2,7 @@
 
 import copy
 from functools import partial
+from typing import Any, cast
 
 import torch
 from tensordict import TensorDict
@@ -20,7 +21,6 @@ from torchrl.modules import QValueActor, TanhNormal
 from torchrl.objectives.deprecated import REDQLoss_deprecated
 
 from bench_suite.cases.loss_workloads import ACTION, Mean
-from rlcore.losses import Loss
 from rlcore.modules import MLP, CriticEnsemble
 
 SPEC = Bounded(-1, 1, (ACTION,))
@@ -34,7 +34,7 @@ class Joined(nn.Module):
         self.layers = layers
 
     def forward(self, features: Tensor, action: Tensor) -> Tensor:
-        return self.layers(torch.cat([features, action], -1))
+        return cast(Tensor, self.layers(torch.cat([features, action], -1)))
 
 
 def _layers(mlp: MLP, member: int | None = None) -> nn.Sequential:
@@ -80,7 +80,7 @@ def _deterministic_actor(trunk: TensorDictModule, *layers: nn.Module) -> TensorD
     return TensorDictSequential(trunk, TensorDictModule(nn.Sequential(*layers), ["hidden"], ["action"]))
 
 
-def counterpart(name: str, ours: Loss, *, older_redq: bool = False) -> objectives.LossModule:
+def counterpart(name: str, ours: Any, *, older_redq: bool = False) -> objectives.LossModule:
     """TorchRL's loss with the settings and the weights of `ours`, the workload called `name`."""
     theirs = _build(name, ours, older_redq)
     if name not in ("a2c", "ppo", "reinforce"):
@@ -89,7 +89,7 @@ def counterpart(name: str, ours: Loss, *, older_redq: bool = False) -> objective
     return theirs
 
 
-def _build(name: str, ours: Loss, older_redq: bool) -> objectives.LossModule:
+def _build(name: str, ours: Any, older_redq: bool) -> objectives.LossModule:
     if name == "dqn":
         network = QValueActor(_layers(ours.q_network), in_keys=["observation"], action_space="categorical")
         return objectives.DQNLoss(network, action_space="categorical", double_dqn=ours.double_q)
@@ -124,7 +124,7 @@ def _build(name: str, ours: Loss, older_redq: bool) -> objectives.LossModule:
     return build[name](actor, value)
 
 
-def _cql(actor: nn.Module, trunk: TensorDictModule, ours: Loss, settings: dict) -> objectives.CQLLoss:
+def _cql(actor: nn.Module, trunk: TensorDictModule, ours: Any, settings: dict[str, Any]) -> objectives.CQLLoss:
     """TorchRL shares the actor's trunk only if it clones the critic itself, so the heads are copied in."""
     heads = [critic.head for critic in ours.critics.members]
     theirs = objectives.CQLLoss(actor, TensorDictSequential(trunk, _q_head(heads[0])), **settings)
@@ -145,4 +145,5 @@ def their_batch(batch: TensorDict) -> TensorDict:
 
 def their_total(output: TensorDict) -> Tensor:
     """The sum of the terms."""
-    return sum(value for key, value in output.items() if isinstance(key, str) and key.startswith("loss"))
+    terms: list[Any] = [value for key, value in output.items() if isinstance(key, str) and key.startswith("loss")]
+    return cast(Tensor, sum(terms))

@@ -37,7 +37,8 @@ _make_cartpole = partial(gymnasium.make, "CartPole-v1", disable_env_checker=True
 def _torchrl(kind: Any, env: Any, policy: Any, frames: int, cleanup: ExitStack, **options: Any) -> Iterator[Any]:
     collector = kind(env, policy, frames_per_batch=frames, total_frames=-1, **options)
     cleanup.callback(collector.shutdown)
-    return iter(collector)
+    batches: Iterator[Any] = iter(collector)
+    return batches
 
 
 def _stable_baselines(policy: GreedyPolicy, num_envs: int) -> Callable[[], Any]:
@@ -75,7 +76,7 @@ def _buffer_frames(buffer: Any) -> TensorDict:
 def _cartpole(num_envs: int, cleanup: ExitStack) -> Contest:
     policy = GreedyPolicy()
     ours = Collector(GymEnv("CartPole-v1", num_envs, seed=0), policy, frames_per_batch=CARTPOLE_FRAMES)
-    contenders = {"rlcore": cleanup.enter_context(ours).__next__}
+    contenders: dict[str, Callable[[], Any]] = {"rlcore": cleanup.enter_context(ours).__next__}
     envs = {"TorchRL": _torchrl_envs.cartpole()}
     if num_envs > 1:
         vector = gymnasium.vector.SyncVectorEnv([_make_cartpole] * num_envs, autoreset_mode="SameStep")
@@ -108,6 +109,7 @@ def _fetch(batches: Iterator[Any], count: int, _: object = None) -> Any:
 def _random_actions(env_id: str, kind: str, cleanup: ExitStack) -> Contest:
     make_ours = partial(short_episodes, env_id)
     make_theirs = partial(_torchrl_envs.pong if env_id == PONG else _torchrl_envs.cheetah, EPISODE_STEPS)
+    ours: Iterator[Any]
     if kind == "single":
         ours = cleanup.enter_context(Collector(make_ours, frames_per_batch=FRAMES_PER_BATCH))
         theirs = _torchrl(torchrl.collectors.Collector, make_theirs, None, FRAMES_PER_BATCH, cleanup)

@@ -22,7 +22,7 @@ from rlcore.envs import DMControlEnv, GymEnv, StepCounter
 def _vector_rollout(env: AsyncVectorEnv, steps: int) -> Callable[[], list[tuple[Any, ...]]]:
     """Gymnasium has no rollout, so its steps are only kept in a list, and stacked outside the timing."""
     rng, space = np.random.default_rng(0), env.action_space
-    shape = (steps, *space.shape)
+    shape = (steps, *(space.shape or ()))
 
     def run() -> list[tuple[Any, ...]]:
         box = isinstance(space, gymnasium.spaces.Box)
@@ -37,8 +37,8 @@ def _vector_rollout(env: AsyncVectorEnv, steps: int) -> Callable[[], list[tuple[
     return run
 
 
-def _stack(kept: list[tuple[Any, ...]]) -> TensorDict:
-    steps = []
+def _stack(kept: list[tuple[Any, ...]]) -> Any:
+    steps: list[Any] = []
     for observation, action, following, reward, terminated, truncated, info in kept:
         flags = {"reward": reward, "terminated": terminated, "done": terminated | truncated}
         after = {"observation": following} | {name: value[:, None] for name, value in flags.items()}
@@ -63,7 +63,7 @@ def _cheetah(num_envs: int, parallel: bool, limit: int | None, cleanup: ExitStac
     ours = GymEnv(CHEETAH, num_envs, num_workers=num_envs * parallel, seed=0, transforms=transforms)
     cleanup.enter_context(ours)
     frames, episode_steps = num_envs * ROLLOUT_STEPS, limit or ROLLOUT_STEPS
-    contenders = {"rlcore": partial(ours.rollout, ROLLOUT_STEPS)}
+    contenders: dict[str, Callable[[], Any]] = {"rlcore": partial(ours.rollout, ROLLOUT_STEPS)}
     if parallel:
         # Resetting only when asked spares Gymnasium a second reset at the episode's end.
         makers = [partial(DMControlEnv, "cheetah", "run")] * num_envs
@@ -82,7 +82,7 @@ def _cartpole(num_envs: int, steps: int, cleanup: ExitStack) -> Contest:
     ours = cleanup.enter_context(GymEnv("CartPole-v1", num_envs, num_workers=num_envs, seed=0))
     makers = [partial(gymnasium.make, "CartPole-v1", disable_env_checker=True)] * num_envs
     vector = AsyncVectorEnv(makers, context="fork", autoreset_mode=AutoresetMode.SAME_STEP)
-    contenders = {
+    contenders: dict[str, Callable[[], Any]] = {
         "rlcore": partial(ours.rollout, steps),
         "AsyncVectorEnv": _vector_rollout(cleanup.enter_context(closing(vector)), steps),
         "Bare": bare_cartpole(num_envs * steps),

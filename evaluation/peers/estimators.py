@@ -24,7 +24,7 @@ def _contest(ours: Callable[[], Any], arguments: tuple[Any, ...], **variants: Ca
     return Contest({"rlcore": ours, **theirs}, check)
 
 
-def _gae(rows: int, steps: int, gamma: Any, _: ExitStack, *, per_step: bool = False, **ends: float) -> Contest:
+def _gae(rows: int, steps: int, gamma: Any, _: ExitStack, *, per_step: bool = False, **ends: Any) -> Contest:
     reward, value, next_value, done, terminated = random_rollout(rows, steps, **ends)
     if per_step:
         gamma = torch.full_like(reward, gamma)
@@ -65,7 +65,12 @@ def _td_lambda(_: ExitStack) -> Contest:
 def _vtrace(_: ExitStack) -> Contest:
     reward, value, next_value, done, terminated = random_rollout(300, 500, truncations=0.5)
     log_prob, behavior = -torch.rand_like(reward), -torch.rand_like(reward)
-    keywords = {"log_prob": log_prob, "behavior_log_prob": behavior, "done": done, "terminated": terminated}
+    keywords: dict[str, Any] = {
+        "log_prob": log_prob,
+        "behavior_log_prob": behavior,
+        "done": done,
+        "terminated": terminated,
+    }
     return _contest(
         partial(vtrace, reward, value, next_value, **keywords, gamma=0.95),
         (0.95, log_prob, behavior, value, next_value, reward, done, terminated),

@@ -1,6 +1,7 @@
 """Replay buffers against TorchRL and cpprb. Draws differ, so each is checked against what was stored."""
 
 import logging
+from collections.abc import Callable
 from contextlib import ExitStack
 from functools import partial
 from tempfile import TemporaryDirectory
@@ -17,12 +18,12 @@ from rlcore import buffers
 
 BATCH = 256
 SLICE = 32
-STORAGES = {
+STORAGES: dict[str, tuple[Callable[..., Any], Callable[..., Any]]] = {
     "tensor": (buffers.TensorStorage, peer.LazyTensorStorage),
     "memmap": (buffers.MemmapStorage, peer.LazyMemmapStorage),
     "list": (buffers.ListStorage, peer.ListStorage),
 }
-SAMPLERS = {
+SAMPLERS: dict[str, tuple[Callable[..., Any], Callable[..., Any]]] = {
     "uniform": (buffers.UniformSampler, peer.RandomSampler),
     "epoch": (buffers.EpochSampler, peer.SamplerWithoutReplacement),
     "slices": (
@@ -47,7 +48,11 @@ def _torchrl(storage: str, sampler: str, capacity: int, *, plain: bool = False) 
     return (peer.ReplayBuffer if plain else peer.TensorDictReplayBuffer)(**parts, batch_size=BATCH)
 
 
-MAKERS = {"rlcore": _ours, "TorchRL (TensorDict)": _torchrl, "TorchRL (plain)": partial(_torchrl, plain=True)}
+MAKERS: dict[str, Callable[[str, str, int], Any]] = {
+    "rlcore": _ours,
+    "TorchRL (TensorDict)": _torchrl,
+    "TorchRL (plain)": partial(_torchrl, plain=True),
+}
 
 
 def _filled(storage: str, sampler: str, items: Any) -> dict[str, Any]:
