@@ -26,7 +26,7 @@ class _Log(Progress):
     def advance(self, name: str) -> None:
         self._done += 1
         if time.monotonic() - self._last_line > _LOG_EVERY_SECONDS:
-            self.say(f"{self._title}: {self._done} of {max(self._steps, self._done)} visits")
+            self.say(f"{self._title}: {self._done} of {max(self._steps, self._done)} samples")
 
     def say(self, message: str) -> None:
         self._last_line = time.monotonic()

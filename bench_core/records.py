@@ -4,6 +4,7 @@ A record that exists is safe to store and to serve: its numbers are finite, its 
 holds no NUL or lone surrogate.
 """
 
+import hashlib
 import math
 from collections import Counter
 from collections.abc import Iterable
@@ -40,6 +41,14 @@ def _storable(value: Any) -> Any:
     if isinstance(value, list | tuple):
         return [_storable(item) for item in value]
     return value
+
+
+def shortened(text: str, limit: int = MAX_NAME_LENGTH) -> str:
+    """Text within `limit` characters. A digest of the whole keeps different texts different."""
+    text = str(_storable(text))
+    if len(text) <= limit:
+        return text
+    return f"{text[: min(limit - 17, 200)]}…{hashlib.sha256(text.encode()).hexdigest()[:16]}"
 
 
 def _utc(time: datetime) -> datetime:

@@ -20,13 +20,12 @@ from bench_core.formats.fields import (
     label,
     lookup,
     moment,
-    shortened,
     whole_number,
 )
 from bench_core.formats.problems import FormatError
 from bench_core.formats.summary import summarise
 from bench_core.formats.units import BYTES
-from bench_core.records import MAX_BENCHMARKS, SECONDS, Environment, Result, Run, Status
+from bench_core.records import MAX_BENCHMARKS, SECONDS, Environment, Result, Run, Status, shortened
 
 _UNITS = (
     (re.compile(r"time(raw)?_|Time(raw)?[A-Z_]"), SECONDS),

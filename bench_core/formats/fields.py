@@ -3,7 +3,6 @@
 Measurements are checked strictly. What describes them is read leniently, since plugins can replace any of it.
 """
 
-import hashlib
 import re
 from datetime import UTC, datetime
 from itertools import islice
@@ -11,7 +10,7 @@ from typing import Annotated, Any
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, Field
 
-from bench_core.records import MAX_LABEL_LENGTH, MAX_NAME_LENGTH
+from bench_core.records import MAX_LABEL_LENGTH, shortened
 
 MAX_DETAIL_LENGTH = 2000
 _MAX_DETAIL_ITEMS = 1000
@@ -22,14 +21,6 @@ def _not_a_flag(value: Any) -> Any:
     if isinstance(value, bool):
         raise ValueError("Input should be a number")
     return value
-
-
-def shortened(text: str, limit: int = MAX_NAME_LENGTH) -> str:
-    """Text within `limit` characters. A digest of the whole keeps different texts different."""
-    text = text.encode("utf-8", "backslashreplace").decode().replace("\0", "\\x00")
-    if len(text) <= limit:
-        return text
-    return f"{text[: min(limit - 17, 200)]}…{hashlib.sha256(text.encode()).hexdigest()[:16]}"
 
 
 def _name(value: Any) -> Any:

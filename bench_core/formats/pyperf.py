@@ -11,13 +11,12 @@ from bench_core.formats.fields import (
     first_word,
     label,
     moment,
-    shortened,
     whole_number,
 )
 from bench_core.formats.problems import FormatError
 from bench_core.formats.summary import summarise
 from bench_core.formats.units import parse_unit
-from bench_core.records import Environment, Result, Run, Status
+from bench_core.records import Environment, Result, Run, Status, shortened
 
 
 class _Worker(Shape):

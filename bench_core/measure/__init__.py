@@ -1,1 +1,1 @@
-"""Worktrees, workers and the lock-step schedule."""
+"""Measuring. `session.py` is the way in, and docs/architecture.md explains the words."""

@@ -1,16 +1,15 @@
-"""Two prepared sides, measured in lock step and judged."""
+"""Two copies, measured in lock step and judged."""
 
 from collections.abc import Collection
-from dataclasses import dataclass
 
 from bench_core.analysis.shards import shard_names
 from bench_core.measure import results
 from bench_core.measure.progress import Progress
-from bench_core.measure.rig import Rig
-from bench_core.measure.schedule import Case, Schedule
-from bench_core.measure.stage import BASE, HEAD, Stage
-from bench_core.measure.visit import Manner
-from bench_core.measure.workspace import Workspace
+from bench_core.measure.schedule.evidence import Evidence
+from bench_core.measure.schedule.looks import Schedule
+from bench_core.measure.schedule.pairs import Pairs
+from bench_core.measure.schedule.sampler import Plan
+from bench_core.measure.trees.copies import BASE, HEAD
 from bench_core.project.policy import Policy, matches
 from bench_core.project.settings import Settings
 from bench_core.records import Row, Shard
@@ -18,43 +17,44 @@ from bench_core.records import Row, Shard
 _EDITED = "The benchmark's own code differs between the two sides."
 
 
-@dataclass(frozen=True)
-class Measurement:
-    rows: list[Row]
-    cases: dict[str, Case]
-    shard: Shard | None
+class LockStep:
+    """Measures what `pairs` has collected: all of it, one `shard` of it, or `only` some names."""
+
+    def __init__(
+        self,
+        pairs: Pairs,
+        settings: Settings,
+        policy: Policy,
+        *,
+        progress: Progress,
+        shard: tuple[int, int] | None = None,
+        only: Collection[str] | None = None,
+    ) -> None:
+        names = [name for name in {**pairs.found[HEAD], **pairs.found[BASE]} if only is None or name in only]
+        chosen = shard_names(names, *shard) if shard else set(names)
+        self.evidence = {name: _before_measuring(name, pairs, settings) for name in names if name in chosen}
+        self.shard = Shard(index=shard[0], count=shard[1], rows=len(names)) if shard else None
+        self._policy = policy
+        self._schedule = Schedule(
+            pairs, self.evidence, policy, rows=len(names), budget=settings.budget, progress=progress
+        )
+
+    def run(self, started: float) -> None:
+        """The budget began at `started`."""
+        self._schedule.run(started)
+
+    def rows(self) -> tuple[Row, ...]:
+        """A row for each benchmark that is judged or cannot be. After a whole `run`, that is every one."""
+        judgements = self._schedule.judgements()
+        return tuple(
+            self._policy.mark(results.row(name, known, judgements.get(name), self._policy.threshold_for(name)))
+            for name, known in self.evidence.items()
+            if known.closed or name in judgements
+        )
 
 
-def measure(
-    workspace: Workspace,
-    base: Stage,
-    head: Stage,
-    settings: Settings,
-    policy: Policy,
-    *,
-    progress: Progress,
-    started: float,
-    shard: tuple[int, int] | None = None,
-    only: Collection[str] | None = None,
-) -> Measurement:
-    """Measure the suite, one `shard` of it, or `only` some names. The budget began at `started`."""
-    progress.phase("Collecting benchmarks")
-    rig = Rig(workspace, [base, head], timeout=settings.timeout, apart="*" in settings.exclusive)
-    rig.survey()
-    names = [name for name in {**rig.found[HEAD], **rig.found[BASE]} if only is None or name in only]
-    chosen = shard_names(names, *shard) if shard else set(names)
-    cases = {name: _case(name, rig, settings) for name in names if name in chosen}
-    schedule = Schedule(rig, cases, policy, rows=len(names), budget=settings.budget, progress=progress)
-    judgements = schedule.run(started)
-    rows = [
-        policy.mark(results.row(name, case, judgements.get(name), policy.threshold_for(name)))
-        for name, case in cases.items()
-    ]
-    return Measurement(rows, cases, Shard(index=shard[0], count=shard[1], rows=len(names)) if shard else None)
-
-
-def _case(name: str, rig: Rig, settings: Settings) -> Case:
-    sides = [found[name] for found in rig.found.values() if name in found]
+def _before_measuring(name: str, pairs: Pairs, settings: Settings) -> Evidence:
+    sides = [found[name] for found in pairs.found.values() if name in found]
     exclusive = any(side.exclusive for side in sides) or matches(name, settings.exclusive)
-    edited = len({side.code for side in sides}) > 1
-    return Case(Manner(exclusive=exclusive), notes=[_EDITED] if edited else [])
+    edited = len({side.definition for side in sides}) > 1
+    return Evidence(Plan(exclusive=exclusive), notes=[_EDITED] if edited else [])

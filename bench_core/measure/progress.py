@@ -5,10 +5,10 @@ class Progress:
     """This one stays silent; the command line's draws a bar."""
 
     def phase(self, title: str, steps: int | None = None) -> None:
-        """A new stretch of work begins, of `steps` visits if that is known."""
+        """A new stretch of work begins, of `steps` samples if that is known."""
 
     def advance(self, name: str) -> None:
-        """One benchmark has been visited."""
+        """One benchmark has been sampled."""
 
     def say(self, message: str) -> None:
         """A line that should stay on the screen."""

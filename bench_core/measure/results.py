@@ -10,9 +10,9 @@ from bench_core import wording
 from bench_core.analysis.rows import absent_row, plain_row
 from bench_core.judge import paired
 from bench_core.judge.blocks import time_per_call
-from bench_core.measure.schedule import Case
-from bench_core.measure.stage import BASE, HEAD
-from bench_core.measure.visit import Sample
+from bench_core.measure.schedule.evidence import Evidence
+from bench_core.measure.schedule.sampler import Sample
+from bench_core.measure.trees.copies import BASE, HEAD
 from bench_core.records import Result, Row, Status, Verdict
 
 _NO_TIME = "Its timer measured no time."
@@ -43,42 +43,42 @@ def result(name: str, samples: Sequence[Sample]) -> Result:
     )
 
 
-def row(name: str, case: Case, judgement: paired.Judgement | None, threshold: float) -> Row:
+def row(name: str, known: Evidence, judgement: paired.Judgement | None, threshold: float) -> Row:
     base, head = (
-        result(name, samples) if (samples := [visit[side] for visit in case.visits if side in visit]) else None
+        result(name, samples) if (samples := [pair[side] for pair in known.samples if side in pair]) else None
         for side in (BASE, HEAD)
     )
     if judgement is None:
         return absent_row(base, head) or plain_row(base, head, Verdict.INCOMPARABLE)
     estimate = judgement.estimate
-    advice = [_advice(judgement, case, threshold)] if judgement.verdict is Verdict.UNSURE else []
-    return plain_row(base, head, judgement.verdict, *case.notes, *advice).replace(
+    advice = [_advice(judgement, known, threshold)] if judgement.verdict is Verdict.UNSURE else []
+    return plain_row(base, head, judgement.verdict, *known.notes, *advice).replace(
         base=1 / judgement.base,
         head=1 / judgement.head,
         change=estimate.change,
         low=estimate.low,
         high=estimate.high,
         pairs=judgement.pairs,
-        hotspots=case.hotspots,
+        hotspots=known.hotspots,
     )
 
 
-def samples_json(cases: Mapping[str, Case]) -> str:
+def samples_json(evidence: Mapping[str, Evidence]) -> str:
     """Every timed block that counted: per benchmark, a list of pairs."""
     pairs = {
         name: [
             {
-                "alternated": not case.manner.exclusive,
-                **{side: asdict(s.blocks) for side, s in visit.items() if s.blocks},
+                "alternated": not known.plan.exclusive,
+                **{side: asdict(s.blocks) for side, s in pair.items() if s.blocks},
             }
-            for visit in case.visits
+            for pair in known.samples
         ]
-        for name, case in cases.items()
+        for name, known in evidence.items()
     }
     return json.dumps({"schema": 1, "benchmarks": pairs})
 
 
-def _advice(judgement: paired.Judgement, case: Case, threshold: float) -> str:
+def _advice(judgement: paired.Judgement, known: Evidence, threshold: float) -> str:
     """What would settle an unsure row."""
     pairs = f"{judgement.pairs} process pairs"
     if judgement.open:
@@ -86,6 +86,6 @@ def _advice(judgement: paired.Judgement, case: Case, threshold: float) -> str:
         return f"{state} when time ran out, after {pairs}. Raise --budget, or select fewer benchmarks."
     if judgement.estimate.margin(0.05) < math.log1p(threshold) / 2:
         return f"The change is too near the {wording.threshold(threshold)} threshold to place on either side of it."
-    few_rounds = not case.manner.exclusive and any(pair.coarse for pair in case.pairs)
+    few_rounds = not known.plan.exclusive and any(pair.coarse for pair in known.pairs)
     cure = "More rounds" if few_rounds else "A quieter machine"
     return f"Still too noisy after {pairs}. {cure} or a wider threshold for it would settle this."

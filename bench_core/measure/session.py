@@ -5,23 +5,21 @@ from collections.abc import Collection
 from dataclasses import dataclass, field
 from typing import Self
 
-from bench_core.measure.caveats import caveats
-from bench_core.measure.lockstep import measure
+from bench_core.measure.harness.pytest import Pytest
+from bench_core.measure.lockstep import LockStep
 from bench_core.measure.progress import Progress
 from bench_core.measure.results import result, samples_json
-from bench_core.measure.rig import Rig
-from bench_core.measure.schedule import Case
-from bench_core.measure.stage import BASE, HEAD, DoesNotRun, Stage, Suite, prepare
-from bench_core.measure.trees import is_dirty
-from bench_core.measure.visit import Manner, Sample
+from bench_core.measure.schedule.alone import sample_alone
+from bench_core.measure.schedule.evidence import Evidence
+from bench_core.measure.schedule.pairs import Pairs
+from bench_core.measure.trees.caveats import caveats
+from bench_core.measure.trees.copies import BASE, HEAD, Copy, DoesNotRun, Suite, prepare
+from bench_core.measure.trees.export import is_dirty
 from bench_core.measure.workspace import Workspace
 from bench_core.project.policy import Policy
-from bench_core.records import Result, Row, Shard, Side, Status
+from bench_core.records import Result, Row, Shard, Side
 
 __all__ = ["DoesNotRun", "Measurement", "Progress", "Session", "Suite", "is_dirty"]
-
-# The fewest whose median is not moved by one process that is off for its whole life.
-_PROCESSES = 3
 
 
 @dataclass(frozen=True)
@@ -33,10 +31,10 @@ class Measurement:
     rows: tuple[Row, ...]
     notes: tuple[str, ...]
     shard: Shard | None
-    _cases: dict[str, Case] = field(repr=False)
+    _evidence: dict[str, Evidence] = field(repr=False)
 
     def samples_json(self) -> str:
-        return samples_json(self._cases)
+        return samples_json(self._evidence)
 
 
 class Session:
@@ -45,7 +43,7 @@ class Session:
     def __init__(self, suite: Suite, progress: Progress) -> None:
         self._suite, self._progress = suite, progress
         self._workspace = Workspace()
-        self._base: tuple[str, Stage] | None = None
+        self._base: tuple[str, Copy] | None = None
 
     def __enter__(self) -> Self:
         return self
@@ -70,40 +68,27 @@ class Session:
             self._base = base, prepare(self._workspace, self._suite, BASE, base)
         old, new = self._base[1], prepare(self._workspace, self._suite, HEAD, head)
         notes = tuple(caveats(old, new))
-        found = measure(
-            self._workspace,
-            old,
-            new,
-            self._suite.settings,
-            policy,
-            progress=self._progress,
-            started=started,
-            shard=shard,
-            only=only,
-        )
-        return Measurement(_side(old), _side(new), tuple(found.rows), notes, found.shard, found.cases)
+        self._progress.phase("Collecting benchmarks")
+        pairs = self._pairs(old, new)
+        pairs.collect()
+        step = LockStep(pairs, self._suite.settings, policy, progress=self._progress, shard=shard, only=only)
+        step.run(started)
+        return Measurement(_side(old), _side(new), step.rows(), notes, step.shard, step.evidence)
 
     def run(self, commit: str | None) -> tuple[Side, tuple[Result, ...]]:
         """Measure one revision alone."""
         self._progress.phase("Collecting benchmarks")
-        stage = prepare(self._workspace, self._suite, HEAD, commit)
-        rig = Rig(self._workspace, [stage], timeout=self._suite.settings.timeout, apart=False)
-        rig.survey()
-        samples: dict[str, list[Sample]] = {name: [] for name in rig.found[HEAD]}
-        waiting = dict.fromkeys(samples, Manner())
-        self._progress.phase("Measuring", _PROCESSES * len(samples))
-        while waiting:
-            for name, sides in rig.pair(dict(waiting), 0):
-                self._progress.advance(name)
-                sample = sides[HEAD]
-                if sample.outcome.status is Status.FAILED and sample.cut:
-                    waiting[name] = Manner(every_round=True)
-                    continue
-                samples[name].append(sample)
-                if len(samples[name]) == _PROCESSES or not sample.blocks:
-                    del waiting[name]
-        return _side(stage), tuple(result(name, each) for name, each in samples.items())
+        copy = prepare(self._workspace, self._suite, HEAD, commit)
+        pairs = self._pairs(copy)
+        pairs.collect()
+        samples = sample_alone(pairs, list(pairs.found[HEAD]), self._progress)
+        return _side(copy), tuple(result(name, each) for name, each in samples.items())
+
+    def _pairs(self, *copies: Copy) -> Pairs:
+        settings = self._suite.settings
+        harness = Pytest(settings.pytest_args)
+        return Pairs(self._workspace, harness, copies, timeout=settings.timeout, apart="*" in settings.exclusive)
 
 
-def _side(stage: Stage) -> Side:
-    return Side(environment=stage.environment, protocol=stage.protocol)
+def _side(copy: Copy) -> Side:
+    return Side(environment=copy.environment, protocol=copy.protocol)

@@ -1,4 +1,4 @@
-"""How many calls make a block, and how many blocks make a visit to one benchmark.
+"""How many calls make a block, and how many blocks make a sample.
 
 Each function calls `take(calls)` to run one block on every side, and returns how many of the last blocks count.
 """
@@ -8,15 +8,15 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from bench_core.judge.blocks import CYCLE, spikes
-from bench_core.measure.turns import Target
+from bench_core.measure.harness.protocol import Target
 
 BLOCK_SECONDS = 0.004
-# A visit spends this share of the benchmark's `max_time`, 1 s by default, on each side.
+# A sample spends this share of the benchmark's `max_time`, 1 s by default, on each side.
 _SHARE_OF_MAX_TIME = 0.1
-_SHORTEST_VISIT = 0.02
-# Where a cycle would take longer than the first, a visit spends the second in its place.
-_LONGEST_CYCLE, _SLOW_VISIT = 4.0, 2.5
-_LONGEST_PEDANTIC_VISIT = 0.5
+_SHORTEST_SAMPLE = 0.02
+# Where a cycle would take longer than the first, a sample spends the second in its place.
+_LONGEST_CYCLE, _SLOW_SAMPLE = 4.0, 2.5
+_LONGEST_PEDANTIC_SAMPLE = 0.5
 _LEAST_BLOCKS, _LEAST_PEDANTIC_ROUNDS = 3, 5
 _SIZES = tuple(size for size in range(1, CYCLE + 1) if CYCLE % size == 0)
 
@@ -38,7 +38,7 @@ def automatic(take: Take, target: Target, *, recurring: bool | None) -> int:
     `recurring` says whether some calls cost more than the rest, and is None while that is not known.
     If none do, slow calls may stop mid-cycle.
     """
-    wanted = max(_SHORTEST_VISIT, _SHARE_OF_MAX_TIME * target.max_time)
+    wanted = max(_SHORTEST_SAMPLE, _SHARE_OF_MAX_TIME * target.max_time)
     take(1)  # The first call pays for imports, caches and compilation.
     warming_calls, warming_time = target.warmup, target.max_time
     calls = 1
@@ -61,7 +61,7 @@ def _enough(calls: int, costs: Sequence[Cost], wanted: float, recurring: bool | 
         return False
     # One spike in one cycle may be a one-off or a recurring cost. A second cycle tells which.
     least_cycles = 2 if recurring is None and spikes(seconds) else 1
-    if spent >= max(wanted, _SLOW_VISIT * least_cycles) and _too_slow_for_cycles(calls, seconds):
+    if spent >= max(wanted, _SLOW_SAMPLE * least_cycles) and _too_slow_for_cycles(calls, seconds):
         return True
     if len(seconds) < _LEAST_BLOCKS:
         return False
@@ -83,7 +83,7 @@ def pedantic(take: Take, target: Target, *, every_round: bool) -> int:
     spent = 0.0
     for done in range(1, rounds):
         spent += take(target.iterations).whole
-        if not every_round and done >= _LEAST_PEDANTIC_ROUNDS and spent >= _LONGEST_PEDANTIC_VISIT:
+        if not every_round and done >= _LEAST_PEDANTIC_ROUNDS and spent >= _LONGEST_PEDANTIC_SAMPLE:
             return done
     take(target.iterations)
     return rounds

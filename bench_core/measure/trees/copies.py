@@ -1,23 +1,21 @@
-"""One side made ready to run: its tree, interpreter, arguments and environment."""
+"""A copy: one revision made ready to run, with its tree, interpreter and environment."""
 
 import contextlib
 import os
-import shutil
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from bench_core.errors import BenchError
-from bench_core.measure import trees
-from bench_core.measure.interpreter import environment, find_interpreter, probe
 from bench_core.measure.janitor import remove
-from bench_core.measure.layout import Layout
+from bench_core.measure.trees import export
+from bench_core.measure.trees.interpreter import environment, find_interpreter, probe
+from bench_core.measure.trees.layout import Layout
 from bench_core.measure.workspace import Workspace, last_lines
 from bench_core.project.git import Repository, plain_environment
 from bench_core.project.settings import Settings
 from bench_core.records import Environment, Protocol
 
-PLUGIN = "_rlcore_bench_worker"
 BASE, HEAD = "base", "head"
 
 # glibc moves these thresholds as a process runs, which leaves two equal processes up to 50% apart for life.
@@ -25,12 +23,12 @@ _FIXED_ALLOCATOR = {"MALLOC_MMAP_THRESHOLD_": str(2**30), "MALLOC_TRIM_THRESHOLD
 
 
 class DoesNotRun(BenchError):
-    """A revision cannot be set up, or pytest gives up on it before any benchmark starts."""
+    """A revision cannot be set up, or its harness gives up on it before any benchmark starts."""
 
 
 @dataclass(frozen=True)
 class Suite:
-    """What to measure. pytest runs in each tree's twin of `folder`. Without a repository it runs in place.
+    """What to measure. It runs in each tree's twin of `folder`. Without a repository it runs in place.
 
     Paths in the settings start at `anchor`, the folder of the file that holds them.
     """
@@ -43,13 +41,14 @@ class Suite:
 
 
 @dataclass(frozen=True)
-class Stage:
+class Copy:
+    """`home` is its own folder in the workspace, and `label` names it in messages."""
+
     side: str
     label: str
     home: Path
     cwd: Path
     python: Path
-    arguments: tuple[str, ...]
     env: Mapping[str, str]
     layout: Layout
     missing_submodules: Sequence[str]
@@ -57,21 +56,19 @@ class Stage:
     protocol: Protocol
 
 
-def prepare(workspace: Workspace, suite: Suite, side: str, commit: str | None) -> Stage:
-    """Lay out `commit`, or the working tree, in place of whatever was on that side before."""
+def prepare(workspace: Workspace, suite: Suite, side: str, commit: str | None, *, slot: int = 0) -> Copy:
+    """Lay out `commit`, or the working tree, in place of whatever was in that side's `slot` before."""
     settings, repository = suite.settings, suite.repository
     label = f"{side} ({commit[:8] if commit else 'the working tree'})"
     # "base" and "head" are equally long, so paths and environments take the same room on both sides.
-    home = workspace.folder / side
+    home = workspace.folder / f"{side}{slot}"
     remove(home)
-    for name in ("tmp", "plugin"):
-        (home / name).mkdir(parents=True)
-    shutil.copy(Path(__file__).with_name(f"{PLUGIN}.py"), home / "plugin")
+    (home / "tmp").mkdir(parents=True)
 
     root = repository.root if repository else suite.anchor or suite.folder
     tree = home / "tree" / root.name if repository else root
     try:
-        missing = trees.export(repository, commit, tree) if repository else []
+        missing = export.export(repository, commit, tree) if repository else []
     except BenchError as error:
         raise DoesNotRun(f"{label} cannot be copied: {error}") from error
     cwd = tree / suite.folder.relative_to(root)
@@ -88,26 +85,23 @@ def prepare(workspace: Workspace, suite: Suite, side: str, commit: str | None) -
         _set_up(workspace, suite, wanted, label, project if suite.anchor else cwd, env, home / "setup.log")
     python = find_interpreter(wanted, [cwd, project, suite.folder, suite.anchor or root])
 
-    checkouts = trees.checkouts(repository) if repository else ()
+    checkouts = export.checkouts(repository) if repository else ()
     facts = probe(python, tree, checkouts, home / "tmp")
     installed_for_both = () if suite.base_python or not repository else facts.own
-    other_side = workspace.folder / (HEAD if side == BASE else BASE)
-    layout = Layout(tree, checkouts, facts, foreign=(other_side, *installed_for_both))
+    layout = Layout(home, tree, checkouts, facts, foreign=(workspace.folder, *installed_for_both))
     inherited = [entry for entry in env.get("PYTHONPATH", "").split(os.pathsep) if entry]
     roots = [
         *layout.import_roots(project, settings.import_roots),
         *(layout.mirror(path) or path for path in (Path(entry).resolve() for entry in inherited)),
-        home / "plugin",
     ]
     env["PYTHONPATH"] = os.pathsep.join(map(str, dict.fromkeys(roots)))
     fixed_allocator = settings.fixed_allocator and facts.glibc
-    return Stage(
+    return Copy(
         side=side,
         label=label,
         home=home,
         cwd=cwd,
         python=python,
-        arguments=tuple(map(layout.remap, settings.pytest_args)),
         env={**env, **_FIXED_ALLOCATOR} if fixed_allocator else env,
         layout=layout,
         missing_submodules=missing,

@@ -5,7 +5,7 @@ import tomllib
 from collections.abc import Iterator
 from pathlib import Path
 
-from bench_core.measure.stage import Stage
+from bench_core.measure.trees.copies import Copy
 
 _DEPENDENCY_FILES = (
     *("requirements*.txt", "requirements/*.txt", "constraints*.txt", "environment*.y*ml"),
@@ -13,7 +13,7 @@ _DEPENDENCY_FILES = (
 )
 
 
-def caveats(base: Stage, head: Stage) -> Iterator[str]:
+def caveats(base: Copy, head: Copy) -> Iterator[str]:
     old, new = _dependencies(base.layout.tree), _dependencies(head.layout.tree)
     changed = sorted(name for name in {*old, *new} if old.get(name) != new.get(name))
     if changed:

@@ -1,8 +1,10 @@
+import json
 from pathlib import Path
 
 import pytest
 
-from bench_core.measure.identity import bare_code, stable_name
+from bench_core.formats import read_run
+from bench_core.measure.harness.identity import bare_code, stable_name
 
 
 @pytest.mark.parametrize(
@@ -22,6 +24,14 @@ def test_ids_too_long_to_store_are_shortened_and_stay_distinct():
     assert one != other
     assert one.startswith("t.py::test[xxx")
     assert len(one) < 300
+
+
+def test_a_long_id_gets_the_same_name_when_measured_and_when_read_from_a_file(tmp_path):
+    long = f"t.py::test[{'x' * 5000}]"
+    entry = {"name": "test", "fullname": long, "stats": {"median": 1.0, "mean": 1.0, "rounds": 5}}
+    (tmp_path / "a.json").write_text(json.dumps({"machine_info": {}, "benchmarks": [entry]}))
+    run = read_run(tmp_path / "a.json")
+    assert run.results[0].name == stable_name(long, Path("/tree"))
 
 
 def test_only_a_change_of_code_is_an_edit():

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from bench_core.measure.interpreter import Facts
+from bench_core.measure.trees.interpreter import Facts
 
 
 def _within(path: Path, folders: Sequence[Path]) -> Path | None:
@@ -15,8 +15,9 @@ def _within(path: Path, folders: Sequence[Path]) -> Path | None:
 
 @dataclass(frozen=True)
 class Layout:
-    """`foreign` holds other copies of the project: the other side's tree, and an install that both sides share."""
+    """`foreign` holds other copies of the project: the workspace outside `home`, and an install that sides share."""
 
+    home: Path
     tree: Path
     checkouts: tuple[Path, ...]
     facts: Facts
@@ -44,7 +45,7 @@ class Layout:
         return [root for root in dict.fromkeys(roots) if root.is_dir()]
 
     def remap(self, argument: str) -> str:
-        """Point an absolute path in a pytest argument at this side's tree, if the tree has it."""
+        """Point an absolute path in an argument at this side's tree, if the tree has it."""
         match = re.fullmatch(r"(-[^=/]*=|)(/.*?)(::.*|)", argument, re.DOTALL)
         mirrored = self.mirror(Path(os.path.realpath(match[2]))) if match else None
         if match is None or mirrored is None:
@@ -59,7 +60,7 @@ class Layout:
         return {
             name: path
             for name, path in paths.items()
-            if not path.is_relative_to(self.tree) and (self.mirror(path) or _within(path, self.foreign))
+            if not _within(path, (self.tree, self.home)) and (self.mirror(path) or _within(path, self.foreign))
         }
 
     def own_file(self, file: str) -> str | None:

@@ -5,10 +5,11 @@ import random
 import pytest
 
 from bench_core.measure import results
+from bench_core.measure.harness.protocol import Outcome, Target, Timing
 from bench_core.measure.progress import Progress
-from bench_core.measure.schedule import Case, Schedule
-from bench_core.measure.turns import Outcome, Target, Timing
-from bench_core.measure.visit import Manner, Visit
+from bench_core.measure.schedule.evidence import Evidence
+from bench_core.measure.schedule.looks import Schedule
+from bench_core.measure.schedule.sampler import Plan, Sampler
 from bench_core.project.policy import Policy
 from bench_core.records import Status
 
@@ -20,18 +21,18 @@ class Machine:
         self.cost, self.target, self.set_up = cost, target or Target(), set_up
         self.now, self.turns, self.pairs = 0.0, [], 0
 
-    def pair(self, manners, index):
+    def sample(self, plans, index):
         self.now += 1
-        for name, manner in manners.items():
-            yield name, self.visit(name, manner)
+        for name, plan in plans.items():
+            yield name, self.visit(name, plan)
         self.pairs += 1
 
-    def visit(self, name="one", manner=None):
-        parties = {side: Process(self, name, side) for side in ("base", "head")}
-        return Visit(parties, manner or Manner(), rng=random.Random(0), clock=lambda: self.now).run()
+    def visit(self, name="one", plan=None):
+        workers = {side: Process(self, name, side) for side in ("base", "head")}
+        return Sampler(workers, plan or Plan(), rng=random.Random(0), clock=lambda: self.now).run()
 
     def compare(self, names, budget=None):
-        cases = {name: Case() for name in names}
+        cases = {name: Evidence() for name in names}
         schedule = Schedule(
             self, cases, Policy(), rows=len(cases), budget=budget, progress=Progress(), clock=lambda: self.now
         )
@@ -104,10 +105,10 @@ def test_a_cost_on_every_20th_call_is_counted_but_a_one_off_is_not(seconds):
     [(0.13, 5, [40, 20, 20]), (0.13, 60, [40, 20, 20]), (0.13, 0, [20, 3, 3]), (0.3, 5, [9, 3, 3]), (9, 5, [2, 2, 2])],
 )
 def test_slow_calls_get_no_more_cycles_than_they_need(seconds, spike, calls):
-    machine, case = Machine(lambda name, side, pair, call: seconds * (1 + spike * (call % 20 == 0))), Case()
+    machine, case = Machine(lambda name, side, pair, call: seconds * (1 + spike * (call % 20 == 0))), Evidence()
     for _ in calls:
-        case.record(machine.visit(manner=case.manner))
-    assert [len(visit["head"].blocks.seconds) for visit in case.visits] == calls
+        case.record(machine.visit(plan=case.plan))
+    assert [len(visit["head"].blocks.seconds) for visit in case.samples] == calls
 
 
 def test_calls_that_are_often_very_slow_are_not_run_for_a_whole_cycle():
@@ -165,6 +166,6 @@ def test_a_profile_leaves_out_the_turns_of_other_programs():
         def finish(self, limit):
             return Outcome(Status.MEASURED, profile={("lib.py", "work"): (3, 8.0)})
 
-    parties = {"head": Crowded(Machine(lambda *_: 0.01), "one", "head")}
-    samples = Visit(parties, Manner(profile=True), rng=random.Random(0)).run()
+    workers = {"head": Crowded(Machine(lambda *_: 0.01), "one", "head")}
+    samples = Sampler(workers, Plan(profile=True), rng=random.Random(0)).run()
     assert samples["head"].outcome.profile == {("lib.py", "work"): (3, pytest.approx(2.0))}

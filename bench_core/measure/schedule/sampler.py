@@ -1,4 +1,4 @@
-"""One visit to one benchmark: its sides take turns, block by block, with equal call counts."""
+"""One sample of one benchmark from each side: their workers take turns, block by block, with equal call counts."""
 
 import contextlib
 import functools
@@ -10,8 +10,8 @@ from typing import TypeVar
 
 from bench_core.judge.blocks import Blocks
 from bench_core.judge.hotspots import Profile
-from bench_core.measure import pace
-from bench_core.measure.turns import Outcome, Party, Target, Timing
+from bench_core.measure.harness.protocol import Outcome, Target, Timing, Worker
+from bench_core.measure.schedule import pace
 from bench_core.records import Status
 
 PATIENCE = 600.0
@@ -23,8 +23,8 @@ T = TypeVar("T")
 
 
 @dataclass(frozen=True)
-class Manner:
-    """How to treat one benchmark. Its first visit decides most of this for the later ones."""
+class Plan:
+    """How to measure one benchmark. Its first pair decides most of this for the later ones."""
 
     exclusive: bool = False
     recurring: bool | None = None
@@ -34,11 +34,19 @@ class Manner:
 
 
 @dataclass(frozen=True)
-class Script:
-    """The size of every block that ran, and how many of the last ones count."""
+class Sample:
+    """One benchmark in one process.
 
+    `sizes` has the calls of every block that ran, of which `blocks` are the last. `cut` says that it ran fewer
+    `pedantic` rounds than it asked for. `seconds` is its share of the wall time.
+    """
+
+    outcome: Outcome
+    blocks: Blocks | None = None
     sizes: tuple[int, ...] = ()
-    counted: int = 0
+    busy_in_background: bool = False
+    cut: bool = False
+    seconds: float = 0.0
 
     @property
     def profiled_calls(self) -> int:
@@ -46,63 +54,48 @@ class Script:
         return sum(self.sizes[1:] or self.sizes)
 
 
-@dataclass(frozen=True)
-class Sample:
-    """One benchmark in one process.
-
-    `cut` says that it ran fewer `pedantic` rounds than it asked for. `seconds` is its share of the visit.
-    """
-
-    outcome: Outcome
-    blocks: Blocks | None = None
-    script: Script = Script()
-    busy_in_background: bool = False
-    cut: bool = False
-    seconds: float = 0.0
-
-
 class _Stop(Exception):
-    """There is nothing more to learn from this visit."""
+    """There is nothing more to learn from this sample."""
 
 
-class Visit:
-    """`parties` go first in the order given. `timeout` is for one turn; without it the other side sets the limit."""
+class Sampler:
+    """`workers` go first in the order given. `timeout` is for one turn; without it the other side sets the limit."""
 
     def __init__(
         self,
-        parties: Mapping[str, Party],
-        manner: Manner,
+        workers: Mapping[str, Worker],
+        plan: Plan,
         *,
         rng: random.Random,
         core: int | None = None,
         timeout: float | None = None,
         clock: Callable[[], float] = time.perf_counter,
     ) -> None:
-        self._parties, self._manner, self._rng, self._clock = parties, manner, rng, clock
+        self._workers, self._plan, self._rng, self._clock = workers, plan, rng, clock
         self._core, self._timeout = core, timeout
         self._targets: dict[str, Target] = {}
-        self._live: list[str] = list(parties)
-        self._timings: dict[str, list[Timing]] = {side: [] for side in parties}
+        self._live: list[str] = list(workers)
+        self._timings: dict[str, list[Timing]] = {side: [] for side in workers}
         self._sizes: list[int] = []
         self._children = False
         self._busy = False
         self._longest_turn = 0.0
 
-    def run(self, script: Script | None = None) -> dict[str, Sample]:
-        """Measure, or repeat the `script` that the other side ran."""
+    def run(self, like: Sample | None = None) -> dict[str, Sample]:
+        """Measure, or repeat the blocks of the other side's sample, `like`."""
         start = self._clock()
         self._targets = {side: target for side, (target, _) in self._turns(self._begin).items()}
         counted = 0
         with contextlib.suppress(_Stop):
-            counted = self._pace(script)
-        samples = {side: self._finish(side, counted) for side in self._parties}
+            counted = self._pace(like)
+        samples = {side: self._finish(side, counted) for side in self._workers}
         seconds = self._clock() - start
         return {side: replace(sample, seconds=seconds / len(samples)) for side, sample in samples.items()}
 
     def _begin(self, side: str, limit: float) -> Target | None:
-        return self._parties[side].begin(limit)
+        return self._workers[side].begin(limit)
 
-    def _pace(self, script: Script | None) -> int:
+    def _pace(self, like: Sample | None) -> int:
         if not self._targets:
             raise _Stop
         pedantic = [target for target in self._targets.values() if target.rounds is not None]
@@ -115,13 +108,13 @@ class Visit:
             )
             most_calls = (target.most_rounds or 1) * target.iterations
             # A test that counts its rounds gets all of its own, even if the other side ran fewer.
-            if script is None or sum(script.sizes) > most_calls or self._manner.every_round:
-                return pace.pedantic(self._take, target, every_round=self._manner.every_round)
-        if script is None:
-            return pace.automatic(self._take, next(iter(self._targets.values())), recurring=self._manner.recurring)
-        for calls in script.sizes:
+            if like is None or sum(like.sizes) > most_calls or self._plan.every_round:
+                return pace.pedantic(self._take, target, every_round=self._plan.every_round)
+        if like is None:
+            return pace.automatic(self._take, next(iter(self._targets.values())), recurring=self._plan.recurring)
+        for calls in like.sizes:
             self._take(calls)
-        return script.counted
+        return len(like.blocks.seconds) if like.blocks else 0
 
     def _take(self, calls: int) -> pace.Cost:
         if self._sizes:
@@ -145,8 +138,8 @@ class Visit:
         )
 
     def _time(self, calls: int, core: int | None, side: str, limit: float) -> Timing | None:
-        profile = self._manner.profile and (bool(self._sizes) or self._targets[side].most_rounds == 1)
-        return self._parties[side].time(calls, limit, core=core, profile=profile)
+        profile = self._plan.profile and (bool(self._sizes) or self._targets[side].most_rounds == 1)
+        return self._workers[side].time(calls, limit, core=core, profile=profile)
 
     def _turns(self, act: Callable[[str, float], T | None]) -> dict[str, tuple[T, float]]:
         """Give each live side a turn. One whose test ended drops out, and the other goes on alone."""
@@ -165,11 +158,11 @@ class Visit:
         return self._timeout or own or (_GRACE + _GRACE_FACTOR * self._longest_turn if informed else PATIENCE)
 
     def _look_for_helpers(self) -> None:
-        with_children = [side for side in self._live if self._parties[side].has_children()]
+        with_children = [side for side in self._live if self._workers[side].has_children()]
         self._children = bool(with_children)
-        if self._manner.watch_background and not self._manner.exclusive and len(self._live) > 1:
+        if self._plan.watch_background and not self._plan.exclusive and len(self._live) > 1:
             suspects = [side for side in self._live if side in with_children or self._timings[side][0].threads > 1]
-            self._busy = any(self._parties[side].works_unasked() for side in suspects)
+            self._busy = any(self._workers[side].works_unasked() for side in suspects)
             if self._busy:
                 raise _Stop
 
@@ -177,7 +170,7 @@ class Visit:
         return None if self._children else timing.alone
 
     def _finish(self, side: str, counted: int) -> Sample:
-        outcome = self._parties[side].finish(self._limit(side, informed=False))
+        outcome = self._workers[side].finish(self._limit(side, informed=False))
         timings, target = self._timings[side], self._targets.get(side, Target())
         if any(timing.awaitable for timing in timings):
             return Sample(Outcome(Status.INCOMPARABLE, _COROUTINE))
@@ -187,10 +180,10 @@ class Visit:
         if outcome.status is not Status.MEASURED or not counted:
             return Sample(outcome, busy_in_background=self._busy, cut=cut)
         seconds = tuple(self._seconds(timing) for timing in timings[-counted:])
-        blocks = Blocks(self._sizes[-1], seconds, recurring=bool(self._manner.recurring) and target.rounds is None)
+        blocks = Blocks(self._sizes[-1], seconds, recurring=bool(self._plan.recurring) and target.rounds is None)
         if outcome.profile:
             outcome = replace(outcome, profile=self._own_share(outcome.profile, timings[1:] or timings))
-        return Sample(outcome, blocks, Script(tuple(self._sizes), counted), cut=cut)
+        return Sample(outcome, blocks, tuple(self._sizes), cut=cut)
 
     def _own_share(self, profile: Profile, timings: Sequence[Timing]) -> Profile:
         """The profiler reads the wall clock, so on a busy machine it also counts other programs' turns."""

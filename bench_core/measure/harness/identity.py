@@ -2,23 +2,17 @@
 
 import ast
 import functools
-import hashlib
 from pathlib import Path
 
-from bench_core.records import MAX_NAME_LENGTH
-
-_SHORTENED_LENGTH = 200
+from bench_core.records import shortened
 
 
-def stable_name(node_id: str, tree: Path) -> str:
-    """A pytest id without the temporary tree's path, which a parameter may hold, and short enough to store."""
+def stable_name(own_id: str, tree: Path) -> str:
+    """A harness's id without the temporary tree's path, which a parameter may hold, and short enough to store."""
     # pytest escapes what is not ASCII in a parameter.
     for path in (str(tree), str(tree).encode("unicode_escape").decode()):
-        node_id = node_id.replace(f"{path}/", "").replace(path, ".")
-    if len(node_id) <= MAX_NAME_LENGTH:
-        return node_id
-    digest = hashlib.sha256(node_id.encode(errors="backslashreplace")).hexdigest()
-    return f"{node_id[:_SHORTENED_LENGTH]}...{digest[:12]}]"
+        own_id = own_id.replace(f"{path}/", "").replace(path, ".")
+    return shortened(own_id)
 
 
 @functools.lru_cache(maxsize=64)

@@ -1,4 +1,4 @@
-"""Runs benchmarks on one fresh process per side."""
+"""A pair: one fresh worker for each side, which sample some benchmarks and end."""
 
 import contextlib
 import random
@@ -7,10 +7,10 @@ from collections.abc import Iterator, Mapping, Sequence
 import psutil
 
 from bench_core.errors import BenchError
-from bench_core.measure.stage import Stage
-from bench_core.measure.turns import Benchmark, Outcome
-from bench_core.measure.visit import PATIENCE, Manner, Sample, Script, Visit
-from bench_core.measure.worker import Worker
+from bench_core.measure.harness.protocol import Benchmark, Harness, Outcome
+from bench_core.measure.harness.worker import WorkerProcess
+from bench_core.measure.schedule.sampler import PATIENCE, Plan, Sample, Sampler
+from bench_core.measure.trees.copies import Copy
 from bench_core.measure.workspace import Workspace
 from bench_core.records import Status
 
@@ -19,41 +19,43 @@ Samples = dict[str, Sample]
 _UNSTABLE_ID = Sample(Outcome(Status.INCOMPARABLE, "Its id changes from one process to the next; give it a fixed one."))
 
 
-class Rig:
+class Pairs:
     """With `apart`, two sides are never alive together, not even to collect their tests."""
 
-    def __init__(self, workspace: Workspace, stages: Sequence[Stage], *, timeout: float | None, apart: bool) -> None:
-        self._workspace, self._timeout, self._apart = workspace, timeout, apart
-        self._stages = {stage.side: stage for stage in stages}
+    def __init__(
+        self, workspace: Workspace, harness: Harness, copies: Sequence[Copy], *, timeout: float | None, apart: bool
+    ) -> None:
+        self._workspace, self._harness, self._timeout, self._apart = workspace, harness, timeout, apart
+        self._copies = {copy.side: copy for copy in copies}
         self._rng = random.Random()
         self._hash_seed = self._new_seed()
-        self._waiting: dict[str, Worker] = {}
+        self._waiting: dict[str, WorkerProcess] = {}
         self.found: dict[str, dict[str, Benchmark]] = {}
 
-    def survey(self) -> None:
+    def collect(self) -> None:
         """Fill in `found`, each side's benchmarks. The processes stay for the first pair."""
-        for sides in [[side] for side in self._stages] if self._apart else [list(self._stages)]:
+        for sides in [[side] for side in self._copies] if self._apart else [list(self._copies)]:
             self._waiting = self._start(sides)
             self.found.update({side: worker.benchmarks for side, worker in self._waiting.items()})
 
-    def pair(self, manners: Mapping[str, Manner], index: int) -> Iterator[tuple[str, Samples]]:
-        """Visit each named benchmark once. `index` counts the pairs, whose sides take turns at going first."""
-        sides = list(self._stages)[:: -1 if index % 2 else 1]
-        apart = {name: manner for name, manner in manners.items() if manner.exclusive and len(sides) > 1}
-        together = {name: manner for name, manner in manners.items() if name not in apart}
-        yield from self._visit_all(sides, together, {})
+    def sample(self, plans: Mapping[str, Plan], index: int) -> Iterator[tuple[str, Samples]]:
+        """Sample each named benchmark once. `index` counts the pairs, whose sides take turns at going first."""
+        sides = list(self._copies)[:: -1 if index % 2 else 1]
+        apart = {name: plan for name, plan in plans.items() if plan.exclusive and len(sides) > 1}
+        together = {name: plan for name, plan in plans.items() if name not in apart}
+        yield from self._sample_all(sides, together, {})
         if apart:
-            first = dict(self._visit_all(sides[:1], apart, {}))
-            scripts = {name: s.script for name, samples in first.items() for s in samples.values() if s.blocks}
-            for name, samples in self._visit_all(sides[1:], apart, scripts):
+            first = dict(self._sample_all(sides[:1], apart, {}))
+            models = {name: s for name, samples in first.items() for s in samples.values() if s.blocks}
+            for name, samples in self._sample_all(sides[1:], apart, models):
                 yield name, {**first[name], **samples}
-        self._start([])  # Ends the survey's processes if nothing was asked of them.
+        self._start([])  # Ends the collecting workers if nothing was asked of them.
         self._hash_seed = self._new_seed()
 
-    def _visit_all(
-        self, sides: Sequence[str], manners: Mapping[str, Manner], scripts: Mapping[str, Script]
+    def _sample_all(
+        self, sides: Sequence[str], plans: Mapping[str, Plan], models: Mapping[str, Sample]
     ) -> Iterator[tuple[str, Samples]]:
-        remaining = list(manners)
+        remaining = list(plans)
         while remaining:
             workers = self._start(sides)
             for worker in workers.values():
@@ -61,20 +63,22 @@ class Rig:
             # After a crash both sides start afresh, so that their processes stay equally old.
             while remaining:
                 name = remaining.pop(0)
-                parties = {side: workers[side] for side in sides if name in workers[side].benchmarks}
-                visit = Visit(parties, manners[name], rng=self._rng, core=_current_core(), timeout=self._timeout)
+                having = {side: workers[side] for side in sides if name in workers[side].benchmarks}
+                sampler = Sampler(having, plans[name], rng=self._rng, core=_current_core(), timeout=self._timeout)
                 lost = {side: _UNSTABLE_ID for side in sides if name in self.found[side]}
-                yield name, {**lost, **visit.run(scripts.get(name))}
+                yield name, {**lost, **sampler.run(models.get(name))}
                 if not all(worker.alive for worker in workers.values()):
                     break
             _end(workers)
 
-    def _start(self, sides: Sequence[str]) -> dict[str, Worker]:
+    def _start(self, sides: Sequence[str]) -> dict[str, WorkerProcess]:
         waiting, self._waiting = self._waiting, {}
         if set(waiting) == set(sides):
             return waiting
         _end(waiting)
-        workers = {side: Worker(self._workspace, self._stages[side], self._hash_seed) for side in sides}
+        workers = {
+            side: WorkerProcess(self._workspace, self._harness, self._copies[side], self._hash_seed) for side in sides
+        }
         try:
             for worker in workers.values():
                 worker.collect(max(self._timeout or 0, PATIENCE))
@@ -88,7 +92,7 @@ class Rig:
         return self._rng.randrange(10**8, 10**9)
 
 
-def _end(workers: Mapping[str, Worker]) -> None:
+def _end(workers: Mapping[str, WorkerProcess]) -> None:
     for worker in workers.values():
         worker.dismiss()
     for worker in workers.values():

@@ -1,7 +1,7 @@
 import pytest
 
 from bench_core.errors import BenchError
-from bench_core.measure.trees import export, is_dirty
+from bench_core.measure.trees.export import export, is_dirty
 from bench_core.project.git import Repository
 from tests.projects import Project
 

@@ -52,8 +52,6 @@ def probe(python: Path, tree: Path, checkouts: Sequence[Path], scratch: Path) ->
     except ValidationError as error:
         output = done.stderr.decode(errors="replace")[-1000:]
         raise BenchError(f"{python} is not Python 3.8 or later.\n{output}".rstrip()) from error
-    if "pytest-benchmark" not in facts.packages:
-        raise BenchError(f"{python} has no pytest-benchmark. Install it there, or name another with --python")
     return facts
 
 

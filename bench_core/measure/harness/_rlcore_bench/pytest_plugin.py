@@ -1,35 +1,21 @@
-"""The pytest plugin that runs one side's benchmarks on command.
+"""The pytest plugin that runs a copy's benchmarks on command.
 
-It is copied next to nothing else and loaded by the measured project's interpreter, so it imports only pytest
-and pytest-benchmark and keeps to Python 3.8. The real fixture stays; only its two timing methods are replaced.
-
-Each line that it sends is one JSON object, answered by one line from `worker.py`:
-
-    collected -> the names to run, in order, or null to end
-    idle      -> whether to start the next test; it carries the outcome of the last one
-    ready     -> a block to time, or null to let the test finish
-    timed     -> the same
+The real `benchmark` fixture stays; only its two timing methods are replaced.
 """
 
 from __future__ import annotations
 
-import contextlib
 import cProfile
 import functools
-import gc
 import inspect
-import json
 import os
-import resource
-import signal
-import socket
-import sys
-import threading
-import time
 from collections.abc import Callable, Generator
 from typing import Any
 
 import pytest
+
+from .channel import Channel
+from .timing import Calls, serve
 
 # What `addopts` may hold that would skip, spread, slow, repeat or save the measurements.
 _OVERRIDES: dict[str, object] = {
@@ -57,10 +43,6 @@ _OVERRIDES: dict[str, object] = {
     "continue_on_collection_errors": False,
     "basetemp": None,
 }
-
-# Taken before a suite can patch them. freezegun also replaces a module's own names for a clock, hence the tuple.
-_CLOCKS = (time.perf_counter, time.thread_time, time.process_time)
-_sleep, _encode, _decode = time.sleep, json.JSONEncoder().encode, json.JSONDecoder().decode
 
 
 def _override(options: Any) -> None:
@@ -93,31 +75,10 @@ class Driver:
     """Runs the tests that it is told to, when it is told to."""
 
     def __init__(self, descriptor: int) -> None:
-        os.set_inheritable(descriptor, False)
-        connection = socket.socket(fileno=descriptor)
-        connection.settimeout(None)
-        self.channel = connection.makefile("rwb")
-        self.reported_modules: set[str] = set()
+        self.channel = Channel(descriptor)
         self.outcome: dict[str, Any] = {}
         self.time_limit: float | None = None
         self.armed = False
-
-    def exchange(self, event: str, **facts: Any) -> Any:
-        self.channel.write(_encode({"event": event, **facts}).encode() + b"\n")
-        self.channel.flush()
-        line = self.channel.readline()
-        if not line:
-            os.killpg(0, signal.SIGKILL)
-        return _decode(line.decode())
-
-    def new_modules(self) -> dict[str, str]:
-        files = {}
-        for name in set(sys.modules) - self.reported_modules:
-            self.reported_modules.add(name)
-            # A plain attribute read would make a lazy module load.
-            with contextlib.suppress(AttributeError, KeyError, TypeError):
-                files[name] = os.fspath(object.__getattribute__(sys.modules[name], "__dict__")["__file__"])
-        return files
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_runtestloop(self, session: Any) -> bool | None:
@@ -128,13 +89,16 @@ class Driver:
         benchmarks = {
             name: {
                 "exclusive": item.get_closest_marker("bench_exclusive") is not None,
+                "file": str(item.path),
                 "source": _source(getattr(item, "function", None)),
             }
             for name, item in items.items()
         }
-        names = self.exchange("collected", benchmarks=benchmarks, modules=self.new_modules())
+        names = self.channel.exchange("collected", benchmarks=benchmarks, modules=self.channel.new_modules())
         queue = [items[name] for name in names or ()]
-        while names is not None and self.exchange("idle", outcome=self.outcome, modules=self.new_modules()):
+        while names is not None and self.channel.exchange(
+            "idle", outcome=self.outcome, modules=self.channel.new_modules()
+        ):
             self.outcome, self.time_limit, self.armed = {"status": "measured"}, None, True
             item = queue.pop(0)
             item.config.hook.pytest_runtest_protocol(item=item, nextitem=queue[0] if queue else None)
@@ -176,66 +140,20 @@ class Driver:
     def serve(self, target: Automatic) -> Any:
         """Time blocks until told to finish. A test that a plugin runs again gets one plain block."""
         armed, self.armed = self.armed, False
-        cores = os.sched_getaffinity(0) if hasattr(os, "sched_getaffinity") else set()
-        profiler = cProfile.Profile(builtins=False)
-        try:
-            order = self.exchange("ready", time_limit=self.time_limit, **target.describe()) if armed else None
-            while order:
-                if cores:
-                    os.sched_setaffinity(0, {order["core"]} & cores or cores)
-                timing = target.block(order["calls"], profiler if order["profile"] else None)
-                order = self.exchange("timed", **timing)
-        finally:
-            if cores:
-                os.sched_setaffinity(0, cores)
-        self.outcome["profile"] = _profile_table(profiler)
+        if armed:
+            self.outcome["profile"] = serve(self.channel, target, time_limit=self.time_limit, **target.describe())
         return target.finish()
 
 
-class Automatic:
+class Automatic(Calls):
     """`benchmark(target, ...)`: a block is any number of calls."""
 
     def __init__(self, fixture: Any, target: Callable[..., Any], args: Any, kwargs: Any) -> None:
-        self.fixture, self.target, self.args, self.kwargs = fixture, target, args, kwargs
-        self.result: Any = None
-        self.blocks: list[tuple[int, float]] = []
+        super().__init__(target, args, kwargs, timer=fixture._timer, disable_gc=fixture._disable_gc)
+        self.fixture = fixture
 
     def describe(self) -> dict[str, Any]:
         return {"max_time": self.fixture._max_time, "warmup": int(self.fixture._warmup or 0)}
-
-    def block(self, calls: int, profiler: cProfile.Profile | None) -> dict[str, Any]:
-        target, args, kwargs, timer = self.target, self.args, self.kwargs, self.fixture._timer
-        all_but_one = range(calls - 1)
-        restore_collector = self.fixture._disable_gc and gc.isenabled()
-        if restore_collector:
-            gc.disable()
-        before = _usage()
-        try:
-            if profiler:
-                profiler.enable()
-            start = timer()
-            # Dropping the last block's result here makes every call pay for freeing one, as in a plain loop.
-            self.result = None
-            for _ in all_but_one:
-                target(*args, **kwargs)
-            self.result = target(*args, **kwargs)
-            seconds = timer() - start
-        finally:
-            if profiler:
-                profiler.disable()
-            if restore_collector:
-                gc.enable()
-        wall, own, everyone, waits = (now - before[i] for i, now in enumerate(_usage()))
-        self.blocks.append((calls, seconds))
-        return {
-            "seconds": seconds,
-            "wall": wall,
-            "wall_clock": timer is _CLOCKS[0],
-            # If this thread never slept and no other one worked, all else in `wall` went to other programs.
-            "alone": own if _sees_sleep() and not waits and everyone - own < 0.02 * own + 2e-5 else None,
-            "threads": threading.active_count(),
-            "awaitable": inspect.isawaitable(self.result) or inspect.isasyncgen(self.result),
-        }
 
     def finish(self) -> Any:
         """Fill in `benchmark.stats`, which tests read, and give the target's last result."""
@@ -290,42 +208,9 @@ class Pedantic(Automatic):
         return self.result
 
 
-def _usage() -> tuple[float, float, float, int]:
-    """Wall time, this thread's CPU time, the process's CPU time, and how often this thread went to sleep."""
-    sleeps = resource.getrusage(getattr(resource, "RUSAGE_THREAD", resource.RUSAGE_SELF)).ru_nvcsw
-    wall, thread, process = _CLOCKS
-    return wall(), thread(), process(), sleeps
-
-
-@functools.lru_cache(maxsize=None)  # noqa: UP033
-def _sees_sleep() -> bool:
-    """Whether the kernel counts a thread's sleeps and CPU time exactly. Some sandboxes do not."""
-    before = _usage()
-    _sleep(0.002)
-    after = _usage()
-    return hasattr(resource, "RUSAGE_THREAD") and after[3] > before[3] and 0 < after[1] - before[1] < 0.002
-
-
 @functools.lru_cache(maxsize=None)  # noqa: UP033
 def _source(function: Any) -> str:
     try:
         return inspect.getsource(function)
     except (OSError, TypeError):
         return ""
-
-
-def _profile_table(profiler: cProfile.Profile) -> list[dict[str, Any]]:
-    """Each Python function's own seconds, compiled code included, and its callees' seconds by their file."""
-    return [
-        {
-            "function": getattr(entry.code, "co_qualname", entry.code.co_name),
-            "file": entry.code.co_filename,
-            "line": entry.code.co_firstlineno,
-            "own": entry.inlinetime,
-            "callees": [
-                (call.code.co_filename, call.totaltime) for call in entry.calls or () if not isinstance(call.code, str)
-            ],
-        }
-        for entry in profiler.getstats()
-        if not isinstance(entry.code, str)
-    ]

@@ -1,0 +1,98 @@
+"""What a harness must provide, and what its workers tell the schedule.
+
+A new kind of suite needs a `Harness`, and a module in `_rlcore_bench/` that finds the benchmarks and serves them.
+"""
+
+from dataclasses import dataclass, field
+from typing import Protocol
+
+from bench_core.judge.hotspots import Profile
+from bench_core.measure.trees.copies import Copy
+from bench_core.records import Status
+
+INSIDE = "_rlcore_bench"
+"""The package that runs inside a worker, by the name that it is imported under there."""
+
+
+class Harness(Protocol):
+    """One kind of suite. `none_found` says why a suite is empty, and `never_timed` why a benchmark timed nothing."""
+
+    name: str
+    none_found: str
+    never_timed: str
+
+    def command(self, copy: Copy, channel: int) -> list[str]:
+        """The command that starts a worker in `copy`, talking on the socket whose descriptor is `channel`."""
+
+    def explain_exit(self, status: int | None, output: str) -> str | None:
+        """Why a worker ended before it listed its benchmarks, if its exit status or output tells."""
+
+
+@dataclass(frozen=True)
+class Benchmark:
+    """A collected benchmark.
+
+    `file` is its path from the tree's root, if it lies in the tree. `definition` is its code without decorators,
+    comments and layout. `exclusive` says that it asks for one side alive at a time.
+    """
+
+    file: str | None
+    definition: str
+    exclusive: bool = False
+
+
+@dataclass(frozen=True)
+class Target:
+    """A benchmark that has reached its timed call, with the options that it asked for. Only `pedantic` has rounds."""
+
+    max_time: float = 1.0
+    warmup: int = 0
+    time_limit: float | None = None
+    rounds: int | None = None
+    warmup_rounds: int = 0
+    iterations: int = 1
+
+    @property
+    def most_rounds(self) -> int | None:
+        return None if self.rounds is None else self.warmup_rounds + self.rounds
+
+
+@dataclass(frozen=True)
+class Timing:
+    """One block. `seconds` is by the benchmark's own timer, and `wall_clock` says whether that is the default.
+
+    `alone` is the CPU time of a block that ran on one thread and never slept; otherwise it is None.
+    """
+
+    seconds: float
+    wall: float
+    wall_clock: bool = True
+    alone: float | None = None
+    threads: int = 1
+    awaitable: bool = False
+
+
+@dataclass(frozen=True)
+class Outcome:
+    status: Status
+    reason: str | None = None
+    hung: bool = False
+    profile: Profile = field(default_factory=dict)
+
+
+class Worker(Protocol):
+    """A process that runs one copy's benchmarks, as the sampler sees it. Each `limit` is in seconds."""
+
+    def begin(self, limit: float) -> Target | None:
+        """Run the next benchmark up to its timed call. None means that it ended without one."""
+
+    def time(self, calls: int, limit: float, *, core: int | None, profile: bool) -> Timing | None:
+        """Time one block. None means that the benchmark ended instead."""
+
+    def finish(self, limit: float) -> Outcome:
+        """Let the benchmark run its assertions and teardown."""
+
+    def has_children(self) -> bool: ...
+
+    def works_unasked(self) -> bool:
+        """Whether its threads or children go on using a CPU between calls."""

@@ -1,0 +1,158 @@
+"""A worker process, started by a harness and spoken to as `_rlcore_bench/channel.py` describes."""
+
+import functools
+import os
+import shutil
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from bench_core.errors import BenchError
+from bench_core.judge.hotspots import Profile
+from bench_core.measure.harness.identity import bare_code, stable_name
+from bench_core.measure.harness.process import FrozenProcess, Gone
+from bench_core.measure.harness.protocol import INSIDE, Benchmark, Harness, Outcome, Target, Timing
+from bench_core.measure.trees.copies import Copy, DoesNotRun
+from bench_core.measure.workspace import Workspace, last_lines
+from bench_core.records import Status
+
+_REASON_LENGTH = 300
+
+
+class WorkerProcess:
+    """The real `protocol.Worker`."""
+
+    def __init__(self, workspace: Workspace, harness: Harness, copy: Copy, hash_seed: int) -> None:
+        self.benchmarks: dict[str, Benchmark] = {}
+        self._harness, self._copy = harness, copy
+        self._ids: dict[str, str] = {}
+        self._log = copy.home / "worker.log"
+        self._outcome: Outcome | None = None
+        env = {"PYTHONHASHSEED": str(hash_seed), **copy.env}
+        env["PYTHONPATH"] += f"{os.pathsep}{_install(copy.home / 'worker')}"
+        command = functools.partial(harness.command, copy)
+        self._process = FrozenProcess(workspace, command, cwd=copy.cwd, env=env, log=self._log)
+
+    @property
+    def alive(self) -> bool:
+        return self._process.alive
+
+    def collect(self, limit: float) -> None:
+        """Wait until it has found its benchmarks."""
+        try:
+            found = self._receive(limit)["benchmarks"]
+        except Gone as gone:
+            raise DoesNotRun(self._explain_failed_start(gone)) from None
+        if not found:
+            raise DoesNotRun(f"{self._copy.label} has no benchmarks: {self._harness.none_found}")
+        layout = self._copy.layout
+        for own_id, facts in found.items():
+            name = stable_name(own_id, layout.tree)
+            self._ids[name] = own_id
+            self.benchmarks[name] = Benchmark(
+                file=layout.own_file(facts["file"]), definition=bare_code(facts["source"]), exclusive=facts["exclusive"]
+            )
+
+    def queue(self, names: Sequence[str], limit: float) -> None:
+        """Fix the order of the benchmarks to come, so that the harness can keep what they share between them."""
+        self._turn([self._ids[name] for name in names], limit)
+
+    def begin(self, limit: float) -> Target | None:
+        self._outcome = None
+        reply = self._turn(True, limit) if self.alive else None
+        if self._outcome and self._outcome.status is Status.MEASURED:
+            self._outcome = Outcome(Status.SKIPPED, self._harness.never_timed)
+        return Target(**reply) if reply else None
+
+    def time(self, calls: int, limit: float, *, core: int | None, profile: bool) -> Timing | None:
+        reply = self._turn({"calls": calls, "core": core, "profile": profile}, limit)
+        return Timing(**reply) if reply else None
+
+    def finish(self, limit: float) -> Outcome:
+        if self._outcome is None and self.alive:
+            self._turn(None, limit)
+        return self._outcome or Outcome(Status.FAILED, "its process ended before the test began")
+
+    def has_children(self) -> bool:
+        return self._process.has_children()
+
+    def works_unasked(self) -> bool:
+        return self._process.works_unasked()
+
+    def dismiss(self) -> None:
+        """Ask an idle worker to end, so that it tears down what it set up."""
+        self.has_children()
+        self._process.send(None)
+
+    def close(self) -> None:
+        self._process.close()
+
+    def kill(self) -> None:
+        self._process.kill()
+
+    def _turn(self, order: object, limit: float) -> dict[str, Any] | None:
+        """Give an order and wait for the reply. If the benchmark ends instead, keep its outcome and return None."""
+        self._process.send(order)
+        try:
+            reply = self._receive(limit)
+        except Gone as gone:
+            self._outcome = Outcome(Status.FAILED, str(gone), hung=gone.hung)
+            return None
+        if reply.pop("event") != "idle":
+            return reply
+        if reply["outcome"]:
+            self._outcome = self._read_outcome(reply["outcome"])
+        return None
+
+    def _receive(self, limit: float) -> dict[str, Any]:
+        reply = self._process.receive(limit)
+        self._check_imports(reply.pop("modules", {}))
+        return reply
+
+    def _check_imports(self, modules: Mapping[str, str]) -> None:
+        leaks = self._copy.layout.leaks(modules) if modules else {}
+        if leaks:
+            listed = "".join(f"\n  {name} from {path}" for name, path in sorted(leaks.items())[:5])
+            raise BenchError(
+                f"import leak: {self._copy.label} ran code from outside its own tree, "
+                f"so its times prove nothing:{listed}\n"
+                "Name the folder that holds the package in `import-roots` under [tool.bench]. "
+                "If the file is generated or compiled, build it in each tree with --setup."
+            )
+
+    def _read_outcome(self, outcome: Mapping[str, Any]) -> Outcome:
+        layout = self._copy.layout
+        reason = outcome.get("reason", "").replace(f"{layout.tree}/", "").strip().partition("\n")[0][:_REASON_LENGTH]
+        if file := layout.own_file(outcome.get("file", "")):
+            reason += f" ({file}:{outcome['line']})"
+        # A library's time is charged to the project's function that called it, which is what its author can change.
+        profile: Profile = {}
+        for entry in outcome.get("profile", ()):
+            if file := layout.own_file(entry["file"]):
+                outside = sum(seconds for callee, seconds in entry["callees"] if not layout.own_file(callee))
+                line, earlier = profile.get((file, entry["function"]), (entry["line"], 0.0))
+                profile[file, entry["function"]] = line, earlier + entry["own"] + outside
+        return Outcome(Status(outcome["status"]), reason or None, profile=profile)
+
+    def _explain_failed_start(self, gone: Gone) -> str:
+        output = last_lines(self._log).replace(f"{self._copy.layout.tree}/", "")
+        how = self._harness.explain_exit(gone.status, output) or gone
+        lines = [f"{self._harness.name} stopped on {self._copy.label} before measuring: {how}. Its output:", output]
+        if self._copy.missing_submodules:
+            names = ", ".join(self._copy.missing_submodules)
+            lines.append(f"The submodules {names} are empty: run `git submodule update --init --recursive`.")
+        if any(sign in output for sign in ("ImportError", "ModuleNotFoundError", "FileNotFoundError")):
+            lines.append(
+                "Each side runs in a fresh tree without git-ignored files. If the project needs generated or "
+                "compiled files, build them with --setup COMMAND, or `setup` under [tool.bench]."
+            )
+        if "already in use" in output:
+            lines.append("If the suite claims a port while it is collected, use --exclusive.")
+        return "\n".join(lines)
+
+
+def _install(folder: Path) -> Path:
+    """Put the worker's own code in a folder that holds nothing else, so that it hides none of the project's."""
+    if not folder.exists():
+        shutil.copytree(Path(__file__).with_name(INSIDE), folder / INSIDE, ignore=shutil.ignore_patterns("__pycache__"))
+    return folder

@@ -1,0 +1,1 @@
+"""Who is measured how often: calls in a block, blocks in a sample, pairs for a row."""

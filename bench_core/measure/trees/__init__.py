@@ -1,0 +1,1 @@
+"""Copies of the revisions, their interpreters and their set-up."""
