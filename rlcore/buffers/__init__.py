@@ -2,9 +2,9 @@
 
 from rlcore.buffers._buffer import ReplayBuffer
 from rlcore.buffers._prioritized import PrioritizedSampler
-from rlcore.buffers._samplers import EpochSampler, UniformSampler
+from rlcore.buffers._samplers import EpochSampler, Sampler, UniformSampler
 from rlcore.buffers._slices import SliceSampler
-from rlcore.buffers._storages import CompressedStorage, ListStorage, MemmapStorage, TensorStorage
+from rlcore.buffers._storages import CompressedStorage, ListStorage, MemmapStorage, Storage, TensorStorage
 
 __all__ = [
     "CompressedStorage",
@@ -13,7 +13,9 @@ __all__ = [
     "MemmapStorage",
     "PrioritizedSampler",
     "ReplayBuffer",
+    "Sampler",
     "SliceSampler",
+    "Storage",
     "TensorStorage",
     "UniformSampler",
 ]

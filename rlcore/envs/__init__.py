@@ -4,6 +4,7 @@ from rlcore.envs.control_suite import DMControlEnv
 from rlcore.envs.gym_env import GymEnv
 from rlcore.envs.mdp import step_mdp
 from rlcore.envs.normalization import ObservationNorm
+from rlcore.envs.spaces import Leaf
 from rlcore.envs.transforms import (
     EpisodeReturn,
     FlattenObservation,
@@ -23,6 +24,7 @@ __all__ = [
     "FrameStack",
     "GymEnv",
     "Layout",
+    "Leaf",
     "ObservationNorm",
     "RescaleAction",
     "RewardScale",
