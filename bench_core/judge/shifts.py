@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from itertools import pairwise
 
 import numpy as np
-from ruptures import KernelCPD
 
 from bench_core.judge.noise import Floats, noise, step_noise
+from bench_core.judge.partition import best_cuts
 from bench_core.project.policy import DEFAULT_THRESHOLD
 
 __all__ = ["MIN_LENGTH", "Step", "find_steps", "levels", "noise"]
@@ -53,9 +53,8 @@ def find_steps(values: Sequence[float] | Floats, threshold: float = DEFAULT_THRE
         return []
     scale = max(step_noise(logs) / math.sqrt(2), _NOISE_FLOOR)
     clipped = np.clip(logs, smooth - _CLIP * scale, smooth + _CLIP * scale)
-    search = KernelCPD(kernel="linear", min_size=MIN_LENGTH).fit((clipped - clipped[0]) / scale)
-    ends = [int(end) for end in search.predict(pen=_PENALTY * math.log(len(logs)))]
-    parts = _merge([_Level.of(logs, start, end) for start, end in pairwise([0, *ends])], logs, scale, limit)
+    bounds = best_cuts((clipped - clipped[0]) / scale, _PENALTY * math.log(len(logs)), MIN_LENGTH)
+    parts = _merge([_Level.of(logs, start, end) for start, end in pairwise(bounds)], logs, scale, limit)
     return [
         Step(int(positions[after.start]), math.exp(before.median), math.exp(after.median))
         for before, after in pairwise(parts)
