@@ -48,7 +48,10 @@ def ensure_project(connection: Connection, name: str) -> int:
 
 
 def insert_one(connection: Connection, table: Table, /, **values: Any) -> int:
-    return int(connection.execute(insert(table).returning(table.c.id), values).scalar_one())
+    """The new row's id. RETURNING would need SQLite 3.35, and RHEL 9 and Debian 11 have 3.34."""
+    key = connection.execute(insert(table), values).inserted_primary_key
+    assert key is not None
+    return int(key.id)
 
 
 def _digest(record: Run | Comparison) -> bytes:
