@@ -20,6 +20,7 @@ lint: .venv/dev.installed
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+	$(BIN)/deptry .
 
 format: .venv/dev.installed
 	$(BIN)/ruff check --fix-only

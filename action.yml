@@ -69,7 +69,7 @@ runs:
           echo "folder=$(mktemp -d "$RUNNER_TEMP/bench-XXXXXX")"
           echo "tool=$RUNNER_TEMP/rlcore-bench"
           # Only these versions can install constraints.txt. -I keeps the checkout's modules from being imported.
-          if python3 -I -c 'import ensurepip, sys; assert (3, 11) <= sys.version_info < (3, 14)' 2> /dev/null; then
+          if python3 -I -c 'import ensurepip, sys; assert (3, 11) <= sys.version_info < (3, 15)' 2> /dev/null; then
             echo "python=$(command -v python3)"
           fi
         } >> "$GITHUB_OUTPUT"

@@ -30,7 +30,8 @@ def pytest_configure(config: pytest.Config) -> None:
     torch.set_num_threads(threads)
 
 
-def pytest_terminal_summary(terminalreporter: pytest.TerminalReporter, config: pytest.Config) -> None:
+def pytest_terminal_summary(terminalreporter: "pytest.TerminalReporter", config: pytest.Config) -> None:
+    # The annotation is quoted because pytest exports the class only from 8.4.
     chosen = f"--device {config.getoption('--device')} --threads {config.getoption('--threads')}"
     terminalreporter.write_line(f"bench_suite ran with: -p bench_suite.options {chosen}")
 

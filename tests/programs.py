@@ -1,16 +1,30 @@
-"""Outside programs that some tests need."""
+"""Outside programs and optional modules that some tests need."""
 
 import os
 import shutil
+import sys
+from importlib.util import find_spec
 
 import pytest
+
+# Each module's first Python without a wheel for it, or for something that it needs. pyproject.toml has the same.
+NO_WHEEL_FROM = {"dm_control": (3, 13), "ruptures": (3, 14)}
 
 
 def require(name, *folders):
     """The program's path. Without it the test skips, or fails when `CI` is set."""
-    found = shutil.which(name, path=os.pathsep.join([os.environ.get("PATH", ""), *map(str, folders)]))
-    if found:
-        return found
+    return shutil.which(name, path=os.pathsep.join([os.environ.get("PATH", ""), *map(str, folders)])) or _missing(name)
+
+
+def require_module(name):
+    """Without the module the test skips, or fails when `CI` is set and this Python could have had it."""
+    if find_spec(name) is None:
+        if name in NO_WHEEL_FROM and sys.version_info >= NO_WHEEL_FROM[name]:
+            pytest.skip(f"{name} cannot be installed on this version of Python", allow_module_level=True)
+        _missing(name)
+
+
+def _missing(name):
     if os.environ.get("CI"):
         pytest.fail(f"{name} is not installed, and CI must run every test")
-    pytest.skip(f"{name} is not installed")
+    pytest.skip(f"{name} is not installed; .ci/run installs it", allow_module_level=True)

@@ -1,8 +1,10 @@
 """The simulators, policies and inputs that the env and collector families share."""
 
 import itertools
+from importlib.util import find_spec
 from typing import Any
 
+import pytest
 import torch
 from tensordict import TensorDict
 from torch import nn
@@ -16,6 +18,11 @@ ROLLOUT_STEPS = 1000
 FRAMES_PER_BATCH = 100
 STEP_MDP_OPTIONS = ("exclude_action", "exclude_done", "exclude_reward", "keep_other", "nested")
 STEP_MDP_CASES = list(itertools.product([True, False], repeat=len(STEP_MDP_OPTIONS)))
+
+needs_cheetah = pytest.mark.skipif(
+    find_spec("dm_control") is None, reason="dm_control is not installed; it needs Python 3.12 or earlier"
+)
+needs_pong = pytest.mark.skipif(find_spec("ale_py") is None, reason="ale-py is not installed")
 
 
 def short_episodes(env_id: str) -> GymEnv:

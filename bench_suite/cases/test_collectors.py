@@ -7,7 +7,15 @@ import pytest
 import torch
 from tensordict import TensorDictBase
 
-from bench_suite.cases.env_workloads import CHEETAH, FRAMES_PER_BATCH, PONG, GreedyPolicy, short_episodes
+from bench_suite.cases.env_workloads import (
+    CHEETAH,
+    FRAMES_PER_BATCH,
+    PONG,
+    GreedyPolicy,
+    needs_cheetah,
+    needs_pong,
+    short_episodes,
+)
 from bench_suite.timing import Timer
 from rlcore.collectors import AsyncCollector, Collector, SyncCollector
 from rlcore.collectors.base import BaseCollector
@@ -23,7 +31,10 @@ WARM_UP_BATCHES = 2
 ASYNC_BATCHES = 10
 
 
-@pytest.mark.parametrize("env_id", [CHEETAH, PONG], ids=["cheetah", "pixels"])
+@pytest.mark.parametrize(
+    "env_id",
+    [pytest.param(CHEETAH, id="cheetah", marks=needs_cheetah), pytest.param(PONG, id="pixels", marks=needs_pong)],
+)
 @pytest.mark.parametrize(
     ("kind", "batches"),
     [

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 import torch
 
-from bench_suite.cases.env_workloads import CHEETAH, EPISODE_STEPS, ROLLOUT_STEPS
+from bench_suite.cases.env_workloads import CHEETAH, EPISODE_STEPS, ROLLOUT_STEPS, needs_cheetah
 from bench_suite.timing import Timer
 from rlcore.envs import (
     EpisodeReturn,
@@ -17,6 +17,7 @@ from rlcore.envs import (
 )
 
 
+@needs_cheetah
 def test_bare_cheetah(timed: Timer) -> None:
     """No rlcore code runs here: a change in this row is the machine's or the simulator's."""
     from dm_control import suite
@@ -32,6 +33,7 @@ def test_bare_cheetah(timed: Timer) -> None:
     assert timed(episode)
 
 
+@needs_cheetah
 @pytest.mark.parametrize(
     ("num_envs", "num_workers", "episode_steps"),
     [

@@ -28,7 +28,8 @@ class DMControlEnv(gymnasium.Env[Any, Array]):
         try:
             from dm_control import suite
         except ModuleNotFoundError as error:
-            raise ModuleNotFoundError("DeepMind Control needs `pip install dm_control`") from error
+            needs = "DeepMind Control needs `pip install dm_control`, which works on Python 3.12 and earlier"
+            raise ModuleNotFoundError(needs) from error
         self._env = suite.load(domain, task, task_kwargs=task_kwargs)
         self._pixels, self._camera_id = pixels, camera_id
         observed: dict[str, spaces.Space[Any]] = {

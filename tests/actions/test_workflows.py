@@ -3,6 +3,7 @@
 import os
 import subprocess
 import sys
+import tomllib
 from importlib import metadata
 
 import pytest
@@ -67,11 +68,11 @@ def prepare(folder, event, minor=11):
 
 
 def test_the_runners_python_is_used_only_if_the_pinned_dependencies_accept_it(tmp_path):
-    needs = [Requirement(line) for line in metadata.requires("rlcore-bench")]
-    names = ["rlcore-bench", *(need.name for need in needs if not need.marker)]
-    accepted = SpecifierSet(",".join(metadata.metadata(name).get("Requires-Python", "") for name in names))
-    used = [f"3.{minor}" for minor in (10, 11, 13, 14) if "python" in prepare(tmp_path, "push", minor)[1]]
-    assert "3.11" in used and list(accepted.filter(used)) == used
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
+    ranges = [metadata.metadata(Requirement(line).name).get("Requires-Python", "") for line in project["dependencies"]]
+    accepted = SpecifierSet(",".join([project["requires-python"], *ranges]))
+    used = [f"3.{minor}" for minor in range(10, 16) if "python" in prepare(tmp_path, "push", minor)[1]]
+    assert used == list(accepted.filter(used)) == ["3.11", "3.12", "3.13", "3.14"]
 
 
 def test_pull_request_target_is_refused_before_anything_is_measured(tmp_path):

@@ -7,6 +7,7 @@ import torch
 from gymnasium import spaces
 
 from rlcore.envs import GymEnv, StepCounter
+from tests.programs import require_module
 from tests.rlcore.envs.toys import Counting, Faulty, values
 
 
@@ -154,7 +155,7 @@ def test_bad_arguments_are_named(env, options, message):
 
 
 def test_deepmind_control_truncates_at_its_time_limit_and_is_seeded():
-    pytest.importorskip("dm_control")
+    require_module("dm_control")
     options = {"seed": 0, "env_kwargs": {"task_kwargs": {"time_limit": 0.03}}}
     first, second = (GymEnv("dm_control/cheetah-run", **options).rollout(6) for _ in range(2))
     assert first["observation", "position"].shape == (1, 6, 8)
@@ -165,7 +166,7 @@ def test_deepmind_control_truncates_at_its_time_limit_and_is_seeded():
 
 
 def test_atari_pixels_come_through_shared_memory():
-    pytest.importorskip("ale_py")
+    require_module("ale_py")
     with GymEnv("ALE/Pong-v5", num_workers=1, seed=0) as env:
         batch = env.rollout(20)
     frames = batch["observation"]
