@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from bench_core.formats.problems import FormatError
+from bench_core.text import EncodingError, decode
 
 MAX_FILE_BYTES = 256 * 2**20
 
@@ -17,7 +18,10 @@ _SCRIPT_START = re.compile(r"\s*window\.BENCHMARK_DATA\s*=")
 
 
 def load_document(path: Path, max_bytes: int) -> Any:
-    text = _decode(_content(path, max_bytes))
+    try:
+        text = decode(_content(path, max_bytes))
+    except EncodingError as error:
+        raise FormatError(str(error)) from error
     if not text.strip():
         raise FormatError(
             "is empty, so no benchmarks ran. pytest-benchmark leaves an empty file when it measures nothing; "
@@ -71,15 +75,3 @@ def _content(path: Path, max_bytes: int) -> bytes:
     if content.startswith(b"PK\x03\x04"):
         raise FormatError("is a zip archive. Unpack it first")
     return content
-
-
-def _decode(content: bytes) -> str:
-    encoding = json.detect_encoding(content)
-    try:
-        return content.decode(encoding).lstrip("\ufeff")
-    except UnicodeDecodeError as error:
-        line = content.count(b"\n", 0, error.start) + 1
-        raise FormatError(
-            f"is not valid {encoding.removesuffix('-sig').upper()}: line {line} has the byte "
-            f"{content[error.start]:#04x}. Save it as UTF-8"
-        ) from error

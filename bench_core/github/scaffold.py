@@ -1,22 +1,41 @@
 """The text of the workflows and settings that set up another repository."""
 
-import codecs
 import json
 import re
 import shlex
-import tomllib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from importlib import resources
+from functools import partial
 from pathlib import Path
 from typing import Any
 
+from jinja2 import Environment, PackageLoader, StrictUndefined
+from packaging.specifiers import InvalidSpecifier, SpecifierSet
+
 from bench_core.errors import BenchError
+from bench_core.project.pyproject import parse_pyproject, read_pyproject, table
+from bench_core.text import EncodingError, decode
 
 __all__ = ["Plan", "guess_install", "guess_python", "with_settings", "workflows"]
 
 _WORKFLOWS = ("bench-pull-request.yml", "bench-comment.yml", "bench-default-branch.yml")
 _EXTRAS = ("bench", "benchmark", "benchmarks", "test", "tests", "testing", "dev")
+_ENCODINGS = ("utf-8", "utf-16-le", "utf-16-be", "utf-32-le", "utf-32-be")
+
+# Jinja's usual braces belong to GitHub's own expressions.
+_templates = Environment(
+    loader=PackageLoader("bench_core.github"),
+    block_start_string="<%",
+    block_end_string="%>",
+    variable_start_string="<<",
+    variable_end_string=">>",
+    undefined=StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+    keep_trailing_newline=True,
+)
+# JSON's strings and lists of strings are also YAML's and TOML's.
+_templates.filters["quoted"] = partial(json.dumps, ensure_ascii=False)
 
 
 @dataclass(frozen=True)
@@ -30,107 +49,67 @@ class Plan:
 
 def workflows(plan: Plan) -> dict[str, str]:
     """Each workflow's text, by file name."""
-    values = {
-        "action": plan.action,
-        "branch": _quoted(re.sub(r"[+!]", r"\\\g<0>", plan.default_branch)),
-        "python": plan.python,
-        "install": plan.install.strip(),
-        "folder": "" if plan.folder == "." else f"working-directory: {_quoted(plan.folder)}",
-    }
-    values["measure"] = _fill("measure.yml", values).rstrip()
-    return {name: _fill(name, values) for name in _WORKFLOWS}
+    pattern = re.sub(r"[+!]", r"\\\g<0>", plan.default_branch)
+    return {name: _templates.get_template(name).render(plan=plan, branch_pattern=pattern) for name in _WORKFLOWS}
 
 
 def with_settings(content: bytes, pytest_args: Sequence[str]) -> bytes | None:
     """A `pyproject.toml` with `[tool.bench]` added in its own encoding and line ends. None if it has one."""
-    text, encoding = _decode(content)
-    if "bench" in _table(_parse(text), "tool"):
+    if "bench" in table(parse_pyproject(content, "pyproject.toml"), "tool"):
         return None
+    text = decode(content)
     gap = "" if not text else "\n" if text.endswith("\n") else "\n\n"
-    addition = gap + _fill("settings.toml", {"arguments": _quoted(list(pytest_args))})
+    addition = gap + _templates.get_template("settings.toml").render(arguments=list(pytest_args))
     if "\r\n" in text:
         addition = addition.replace("\n", "\r\n")
+    # The codec that read the file may write another byte order, and a second mark.
+    encoding = next(each for each in _ENCODINGS if content.decode(each, "replace").lstrip("\ufeff") == text)
+    extended = content + addition.encode(encoding)
     try:
-        tomllib.loads(text + addition)
-    except tomllib.TOMLDecodeError as error:
+        parse_pyproject(extended, "With the table, it")
+    except BenchError as error:
         raise BenchError(f"[tool.bench] cannot be appended to pyproject.toml; add it by hand. {error}") from error
-    return content + addition.encode(encoding)
+    return extended
 
 
 def guess_install(folder: Path) -> str:
     """A command that installs the project in `folder` and what its benchmarks need."""
-    pyproject = _pyproject(folder)
+    pyproject = read_pyproject(folder)
     words = ["python", "-m", "pip", "install"]
     for name in ("requirements.txt", "requirements-dev.txt", "requirements-test.txt"):
         words += ["-r", name] if (folder / name).is_file() else []
     if "project" in pyproject or "build-system" in pyproject or (folder / "setup.py").is_file():
-        extra = _likeliest(_table(pyproject, "project", "optional-dependencies"))
+        extra = _likeliest(table(pyproject, "project", "optional-dependencies"))
         words += ["-e", f".[{extra}]" if extra else "."]
-    if group := _likeliest(_table(pyproject, "dependency-groups")):
+    if group := _likeliest(table(pyproject, "dependency-groups")):
         words += ["--group", group]
     return shlex.join([*words, "pytest", "pytest-benchmark"])
 
 
 def guess_python(folder: Path, own: int) -> str:
     """The version in `.python-version`, or else the one nearest to 3.`own` that `requires-python` allows."""
-    pin = folder / ".python-version"
-    if pin.is_file() and (pinned := re.search(rb"^[^#\d]*(3\.\d+)", pin.read_bytes(), re.MULTILINE)):
-        return pinned[1].decode()
-    required = str(_table(_pyproject(folder), "project").get("requires-python", ""))
-    for operator, digits, patch in re.findall(r"([<>=~]=?)\s*3\.(\d+)(\.\d+)?", required.replace("!=", "!")):
-        minor = int(digits)
-        if operator in ("<", "<=", "==") or (operator == "~=" and patch):
-            own = min(own, minor - 1 if operator == "<" and patch in ("", ".0") else minor)
-        if operator[0] != "<":
-            own = max(own, minor)
-    return f"3.{own}"
+    if pinned := _pinned_python(folder / ".python-version"):
+        return pinned
+    required = str(table(read_pyproject(folder), "project").get("requires-python", ""))
+    problem = f"{folder / 'pyproject.toml'}: requires-python = {required!r}"
+    try:
+        allowed = SpecifierSet(required)
+    except InvalidSpecifier as error:
+        raise BenchError(f"{problem} is not a range of versions. Write it like '>=3.11,<3.15'") from error
+    for minor in sorted(range(100), key=lambda minor: (abs(minor - own), -minor)):
+        if any(f"3.{minor}.{patch}" in allowed for patch in range(40)):
+            return f"3.{minor}"
+    raise BenchError(f"{problem} allows no version of Python 3")
 
 
-def _pyproject(folder: Path) -> dict[str, Any]:
-    path = folder / "pyproject.toml"
-    return _parse(_decode(path.read_bytes())[0]) if path.is_file() else {}
-
-
-def _table(document: Any, *keys: str) -> dict[str, Any]:
-    for key in keys:
-        document = document.get(key) if isinstance(document, dict) else None
-    return document if isinstance(document, dict) else {}
+def _pinned_python(path: Path) -> str | None:
+    try:
+        pinned = re.search(r"^[^#\d]*(3\.\d+)", decode(path.read_bytes()), re.MULTILINE) if path.is_file() else None
+    except EncodingError as error:
+        raise BenchError(f"{path} {error}") from error
+    return pinned[1] if pinned else None
 
 
 def _likeliest(offered: Mapping[str, Any]) -> str | None:
     """The extra or dependency group that is likeliest to hold what benchmarks need."""
     return next((name for name in _EXTRAS if name in offered), None)
-
-
-def _decode(content: bytes) -> tuple[str, str]:
-    """The text, and the encoding in which to append to it."""
-    marks = {codecs.BOM_UTF16_LE: "utf-16-le", codecs.BOM_UTF16_BE: "utf-16-be"}
-    encoding = marks.get(content[:2], "utf-8")
-    try:
-        return content.decode(encoding).removeprefix("\ufeff"), encoding
-    except UnicodeDecodeError as error:
-        raise BenchError(f"pyproject.toml is not valid TOML: {error}") from error
-
-
-def _parse(text: str) -> dict[str, Any]:
-    try:
-        return tomllib.loads(text)
-    except tomllib.TOMLDecodeError as error:
-        raise BenchError(f"pyproject.toml is not valid TOML: {error}") from error
-
-
-def _quoted(value: str | list[str]) -> str:
-    """JSON's strings and lists of strings are also YAML's and TOML's."""
-    return json.dumps(value, ensure_ascii=False)
-
-
-def _fill(template: str, values: Mapping[str, str]) -> str:
-    """Replace each `<% name %>`. One that has a line to itself takes any number of lines, at its indent."""
-
-    def substitute(match: re.Match[str]) -> str:
-        if match[3]:
-            return values[match[3]]
-        return "".join(f"{match[1]}{line}\n" for line in values[match[2]].splitlines())
-
-    text = (resources.files(__package__) / "templates" / template).read_text(encoding="utf-8")
-    return re.sub(r"^( *)<% (\w+) %>\n|<% (\w+) %>", substitute, text, flags=re.MULTILINE)

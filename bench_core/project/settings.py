@@ -1,8 +1,6 @@
 """The `[tool.bench]` table of `pyproject.toml`."""
 
-import codecs
 import shlex
-import tomllib
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -10,6 +8,7 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError
 
 from bench_core.errors import BenchError
 from bench_core.project.policy import DEFAULT_THRESHOLD, Policy
+from bench_core.project.pyproject import parse_pyproject, read_pyproject, table
 from bench_core.project.quantities import parse_duration, parse_threshold
 from bench_core.records import Label, Verdict
 
@@ -56,19 +55,10 @@ class Settings(BaseModel):
         return Policy(self.threshold if threshold is None else threshold, self.thresholds, self.mute)
 
 
-def _table(content: bytes, source: str) -> Any:
-    utf16 = content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-    try:
-        tools = tomllib.loads(content.decode("utf-16" if utf16 else "utf-8-sig")).get("tool")
-    except (tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
-        raise BenchError(f"{source} is not valid TOML: {error}") from error
-    return tools.get("bench") if isinstance(tools, dict) else None
-
-
 def parse_settings(content: bytes, source: str) -> Settings:
     """Read the settings from the content of a `pyproject.toml`, which errors call `source`."""
     try:
-        return Settings.model_validate(_table(content, source) or {})
+        return Settings.model_validate(table(parse_pyproject(content, source), "tool").get("bench") or {})
     except ValidationError as error:
         problem = error.errors()[0]
         cause = problem["msg"].removeprefix("Value error, ")
@@ -82,9 +72,8 @@ def parse_settings(content: bytes, source: str) -> Settings:
 def find_settings(start: Path) -> Path | None:
     """The nearest `pyproject.toml` with a `[tool.bench]` table, from `start` up to the repository's root."""
     for folder in (start, *start.parents):
-        path = folder / "pyproject.toml"
-        if path.is_file() and _table(path.read_bytes(), str(path)) is not None:
-            return path
+        if "bench" in table(read_pyproject(folder), "tool"):
+            return folder / "pyproject.toml"
         if (folder / ".git").exists():
             break
     return None

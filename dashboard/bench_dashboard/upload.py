@@ -1,7 +1,6 @@
 """A request's body into records, within the limits, and with one record in memory at a time."""
 
 import gzip
-import json
 import zlib
 from collections.abc import Iterator
 from typing import IO, Any
@@ -14,6 +13,7 @@ from starlette.requests import ClientDisconnect
 from bench_core import api
 from bench_core.formats.problems import explain
 from bench_core.records import MAX_BENCHMARKS, Comparison, Run
+from bench_core.text import EncodingError, decode
 
 _CHUNK = 2**20
 
@@ -87,8 +87,9 @@ def _document(content: bytes, which: str) -> dict[str, Any]:
         raise HTTPException(413, f"{which} has more than {api.MAX_RECORD_CONTAINERS:,} objects and arrays")
     too_deep = HTTPException(413, f"{which} is nested more than {api.MAX_NESTING} levels deep")
     try:
-        encoding = json.detect_encoding(content)
-        document = from_json(content if encoding == "utf-8" else content.decode(encoding))
+        document = from_json(decode(content))
+    except EncodingError as error:
+        raise HTTPException(422, f"{which} {error}") from error
     except ValueError as error:
         if "recursion limit" in str(error):
             raise too_deep from error

@@ -36,9 +36,11 @@ jobs:
       - uses: actions/checkout@v7
         with:
           persist-credentials: false
-      - uses: <% action %>
+      - uses: << plan.action >>
         with:
-          <% folder %>
+          <% if plan.folder != "." %>
+          working-directory: << plan.folder | quoted >>
+          <% endif %>
           testbed: ${{ matrix.testbed }}
           server: ${{ vars.BENCH_SERVER }}
           server-token: ${{ secrets.BENCH_TOKEN }}

@@ -2,7 +2,7 @@ name: Benchmark history
 
 on:
   push:
-    branches: [<% branch %>]
+    branches: [<< branch_pattern | quoted >>]
   workflow_dispatch:
 
 permissions: {}
@@ -23,4 +23,4 @@ jobs:
           # The dashboard has no git, so a run brings its ancestors' ids.
           fetch-depth: 0
           persist-credentials: false
-      <% measure %>
+      <% include "measure.yml" %>

@@ -27,4 +27,4 @@ jobs:
           # The base of a pull request's merge commit is its first parent.
           fetch-depth: ${{ github.event_name == 'pull_request' && 2 || 0 }}
           persist-credentials: false
-      <% measure %>
+      <% include "measure.yml" %>

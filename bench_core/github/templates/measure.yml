@@ -1,12 +1,16 @@
-- uses: actions/setup-python@v7
-  with:
-    python-version: "<% python %>"
-- name: Install the project
-  <% folder %>
-  run: |
-    <% install %>
-- uses: <% action %>
-  with:
-    <% folder %>
-    server: ${{ vars.BENCH_SERVER }}
-    server-token: ${{ secrets.BENCH_TOKEN }}
+      - uses: actions/setup-python@v7
+        with:
+          python-version: "<< plan.python >>"
+      - name: Install the project
+        <% if plan.folder != "." %>
+        working-directory: << plan.folder | quoted >>
+        <% endif %>
+        run: |
+          << plan.install | trim | indent(10, blank=true) >>
+      - uses: << plan.action >>
+        with:
+          <% if plan.folder != "." %>
+          working-directory: << plan.folder | quoted >>
+          <% endif %>
+          server: ${{ vars.BENCH_SERVER }}
+          server-token: ${{ secrets.BENCH_TOKEN }}

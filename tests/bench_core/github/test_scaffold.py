@@ -18,8 +18,10 @@ TEXT = '# Größe\n[project]\nname = "widgets"'
         (TEXT + "\n").replace("\n", "\r\n").encode("utf-8-sig"),
         codecs.BOM_UTF16_LE + TEXT.encode("utf-16-le"),
         codecs.BOM_UTF16_BE + TEXT.encode("utf-16-be"),
+        codecs.BOM_UTF16_BE,
+        TEXT.encode("utf-16-le"),
     ],
-    ids=["empty", "no final newline", "BOM and CRLF", "UTF-16LE", "UTF-16BE"],
+    ids=["empty", "no final newline", "BOM and CRLF", "UTF-16LE", "UTF-16BE", "only a mark", "UTF-16 without one"],
 )
 def test_settings_are_appended_once_in_the_files_own_form(content):
     after = with_settings(content, ["perf", "-k", 'a "b" \\ 速'])
@@ -56,6 +58,10 @@ def test_the_install_command_fits_the_project(tmp_path, files, words):
     [
         ("", None, "3.12"),
         (">=3.9, !=3.13.*", None, "3.12"),
+        (">=3.9,!=3.12.*", None, "3.13"),
+        (">=3.9,!=3.12.*,<3.13", None, "3.11"),
+        (">=3.9,!=3.12.0", None, "3.12"),
+        (">3.13", None, "3.13"),
         (">= 3.13", None, "3.13"),
         (">=3.8,<3.11", None, "3.10"),
         ("<3.11.4", None, "3.11"),
@@ -71,6 +77,18 @@ def test_the_jobs_get_a_python_that_the_project_accepts(tmp_path, required, pin,
     if pin:
         (tmp_path / ".python-version").write_text(pin)
     assert guess_python(tmp_path, 12) == version
+
+
+@pytest.mark.parametrize(("required", "cause"), [("^3.9", "not a range of versions"), (">=4", "allows no version")])
+def test_a_range_that_gives_no_python_is_named(tmp_path, required, cause):
+    (tmp_path / "pyproject.toml").write_text(f'[project]\nrequires-python = "{required}"')
+    with pytest.raises(BenchError, match=f"pyproject.toml: requires-python = .*{cause}"):
+        guess_python(tmp_path, 12)
+
+
+def test_a_version_file_written_by_powershell_is_read(tmp_path):
+    (tmp_path / ".python-version").write_text("3.14\r\n", encoding="utf-16")
+    assert guess_python(tmp_path, 12) == "3.14"
 
 
 def test_awkward_values_reach_the_workflow_unchanged():
