@@ -14,7 +14,6 @@ MOVED = {
     "bench_core.policy": "bench_core.project.policy",
     "bench_core.provenance": "bench_core.project.provenance",
     "bench_core.quantities": "bench_core.project.quantities",
-    "bench_core.report.wording": "bench_core.wording",
     "bench_core.settings": "bench_core.project.settings",
     "bench_core.shards": "bench_core.analysis.shards",
     "bench_core.shifts": "bench_core.analysis.shifts",

@@ -4,7 +4,7 @@ from typing import Annotated, Generic, TypeVar
 
 from pydantic import Field
 
-from bench_core.records import Label, PullNumber, Record
+from bench_core.records import Comparison, Label, PullNumber, Record
 from bench_core.store import Series
 
 PREFIX = "/api/v1"
@@ -52,6 +52,14 @@ class RunQuery(Listing):
     pr: PullNumber | None = None
     mainline: bool | None = None
     dirty: bool | None = None
+
+
+class Standing(Record):
+    """A pull request's newest push on one testbed."""
+
+    testbed: str
+    comparison: Comparison | None
+    problem: str | None = Field(description="Why there is no comparison.")
 
 
 class SeriesValues(Record):

@@ -3,27 +3,14 @@
 Everything here is plain text. Each medium escapes it in its own way.
 """
 
-from collections.abc import Iterable
-
-from bench_core.analysis.rows import shown_unit, shown_value
-from bench_core.records import OPS, SECONDS, Comparison, Hotspot, Method, Result, Row, Side, Status, Verdict
+from bench_core.metrics import Metric
+from bench_core.records import OPS, SECONDS, Comparison, Hotspot, Method, Result, Row, Side, Status
 
 MISSING = "–"
 RESULT_HEADERS = ("Max", "Mean", "Median", "Ops/s")
 
 _TIME_UNITS = ((1.0, "s"), (1e-3, "ms"), (1e-6, "µs"), (1e-9, "ns"))
 _PREFIXES = ((1e9, "G"), (1e6, "M"), (1e3, "k"))
-_URGENCY = (
-    Verdict.SLOWER,
-    Verdict.FAILED,
-    Verdict.FASTER,
-    Verdict.UNSURE,
-    Verdict.INCOMPARABLE,
-    Verdict.ADDED,
-    Verdict.REMOVED,
-    Verdict.SKIPPED,
-    Verdict.SAME,
-)
 _METHODS = {
     Method.PAIRED: "measured in lock step over fresh process pairs",
     Method.HISTORY: "judged against each benchmark's recent history",
@@ -90,13 +77,6 @@ def side(which: Side) -> str:
     return f"{name} with uncommitted changes" if which.dirty else name
 
 
-def tally(counts: dict[Verdict, int]) -> str:
-    """Such as `43 benchmarks: 1 slower, 0 faster, 2 unsure, 40 same`."""
-    always = (Verdict.SLOWER, Verdict.FASTER, Verdict.UNSURE)
-    parts = [f"{counts[v]:,} {v}" for v in _URGENCY if v in always or counts[v]]
-    return f"{count(sum(counts.values()), 'benchmark')}: {', '.join(parts)}"
-
-
 def method(comparison: Comparison) -> str:
     return f"Threshold {threshold(comparison.threshold)}, {_METHODS[comparison.method]}."
 
@@ -113,15 +93,6 @@ def growth(hotspot: Hotspot) -> str:
 def result_cells(result: Result) -> list[str]:
     """One cell for each of `RESULT_HEADERS`."""
     times = [measure(value, result.unit) for value in (result.max, result.mean, result.median)]
-    shown = rate(shown_value(result.value, result.unit), shown_unit(result.unit))
+    metric = Metric.of(result)
+    shown = rate(metric.shown(result.value), metric.shown_unit)
     return [*times, shown if result.status is Status.MEASURED else str(result.status)]
-
-
-def by_urgency(rows: Iterable[Row]) -> list[Row]:
-    """Slower rows first, worst on top; then failed, faster and unsure by size, and the rest in suite order."""
-
-    def key(row: Row) -> tuple[int, float]:
-        by_size = row.verdict in (Verdict.SLOWER, Verdict.FASTER, Verdict.UNSURE)
-        return _URGENCY.index(row.verdict), -abs(row.change or 0.0) if by_size else 0.0
-
-    return sorted(rows, key=key)

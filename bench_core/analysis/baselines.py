@@ -1,25 +1,21 @@
 """Which stored runs a run is compared with."""
 
-import re
 from collections.abc import Sequence
 from functools import partial
 
 from bench_core import wording
 from bench_core.analysis.conditions import Conditions, distinction, obstacles
-from bench_core.analysis.runs import compare_runs
+from bench_core.analysis.runs import compare_head, compare_runs
 from bench_core.analysis.timeline import one_per_commit
 from bench_core.judge.history import WINDOW, History
 from bench_core.project.policy import Policy
-from bench_core.records import OPS, SECONDS, Comparison, Method, Result, Row, Run, Status, Verdict
+from bench_core.records import Comparison, Run, Verdict
 from bench_core.store import NotFoundError, RunSummary, Store
 
-__all__ = ["NoBaselineError", "against_baseline", "against_latest", "between_runs"]
+__all__ = ["NoBaselineError", "against_baseline", "against_latest", "between_runs", "latest_run"]
 
 # How many runs are looked through for ones from a like machine, where a testbed has several kinds.
 _SEARCHED = 4 * WINDOW
-_STATUSES = {Verdict.FAILED: Status.FAILED, Verdict.SKIPPED: Status.SKIPPED}
-_SIDE = re.compile(r"^\w+ on (head|both sides)(: |\.$)")
-_OF_BASE = tuple(f"{status.capitalize()} on base" for status in Status)
 
 
 class NoBaselineError(NotFoundError):
@@ -52,40 +48,38 @@ def against_baseline(store: Store, run_id: int, policy: Policy) -> Comparison:
             f"its nearest measured ancestor, {wording.short_commit(base.commit or '')}."
         )
     notes += _unjudged(store, base, head)
-    return _compare(store, base, store.run(base.id), head, policy, notes)
+    run = store.run(base.id)
+    return _noted(compare_runs(run, head, policy, _history(store, base.id, run)), notes)
+
+
+def latest_run(store: Store, project: str, testbed: str, head: Conditions) -> RunSummary:
+    """The default branch's newest run: one that `head` can be compared with, and a clean one, if there is such."""
+    newest = partial(store.runs, project, testbed=testbed, mainline=True)
+    runs = newest(last=1)
+    if not _any_fit(runs, head):
+        runs = newest(last=_SEARCHED)
+    if not runs:
+        raise NoBaselineError(
+            f"there is no baseline: testbed {testbed!r} has no run of the default branch. Store one with `bench run`"
+        )
+    return _first_comparable(_best_first(runs), head)
 
 
 def against_latest(store: Store, comparison: Comparison, policy: Policy) -> Comparison:
     """The head side of a comparison against the default branch's latest comparable run on its testbed."""
-    newest = partial(store.runs, comparison.project, testbed=comparison.testbed, mainline=True)
-    runs = newest(last=1)
-    if not _any_fit(runs, comparison.head):
-        runs = newest(last=_SEARCHED)
-    if not runs:
-        raise NoBaselineError(
-            f"there is no baseline: testbed {comparison.testbed!r} has no run of the default branch. "
-            "Store one with `bench run`"
-        )
-    latest = _first_comparable(_best_first(runs), comparison.head)
-    base = store.run(latest.id)
-    higher = {(result.name, result.unit) for result in base.results if result.higher_is_better}
-    medians = comparison.method is not Method.FIXED and comparison.head.protocol.statistic == "median"
-    results = [_result(row, higher, medians) for row in comparison.rows if row.verdict is not Verdict.REMOVED]
-    if not results:
+    latest = latest_run(store, comparison.project, comparison.testbed, comparison.head)
+    if all(row.verdict is Verdict.REMOVED for row in comparison.rows):
         raise NoBaselineError("the head side has no benchmarks to compare")
-    head = Run(
-        **comparison.head.model_dump(exclude={"measured", "file"}),
-        **comparison.model_dump(include={"project", "testbed", "pr", "time"}),
-        results=tuple(results),
-    )
+    base = store.run(latest.id)
+    compared = compare_head(base, comparison, policy, _history(store, latest.id, base))
     notes = [
-        *_no_like_run(latest, head),
+        *_no_like_run(latest, comparison.head),
         "The two sides were not measured together, and changes include what the default branch gained since.",
     ]
-    compared = _compare(store, latest, base, head, policy, notes)
-    # The comparison may have covered only a part of the suite, and the rest was not removed.
-    covered = {row.name for row in comparison.rows}
-    return compared.replace(head=comparison.head, rows=[row for row in compared.rows if row.name in covered])
+    on_neither = {row.name for row in comparison.rows if row.base is None and row.head is None}
+    if any(row.name in on_neither and row.base is not None for row in compared.rows):
+        notes.append("Where the head has no number, the reason is from the comparison with its own base.")
+    return _noted(compared, notes)
 
 
 def between_runs(store: Store, base_id: int, head_id: int, policy: Policy) -> Comparison:
@@ -94,10 +88,7 @@ def between_runs(store: Store, base_id: int, head_id: int, policy: Policy) -> Co
     return compare_runs(base, store.run(head_id), policy, _history(store, base_id, base))
 
 
-def _compare(
-    store: Store, summary: RunSummary, base: Run, head: Run, policy: Policy, notes: Sequence[str]
-) -> Comparison:
-    comparison = compare_runs(base, head, policy, _history(store, summary.id, base))
+def _noted(comparison: Comparison, notes: Sequence[str]) -> Comparison:
     return comparison.replace(notes=(*notes, *comparison.notes))
 
 
@@ -157,7 +148,7 @@ def _first_comparable(candidates: Sequence[RunSummary], head: Conditions) -> Run
     return next((run for run in candidates if not obstacles(run, head)), candidates[0])
 
 
-def _no_like_run(base: RunSummary, head: Run) -> list[str]:
+def _no_like_run(base: RunSummary, head: Conditions) -> list[str]:
     return ["There is no baseline from a like machine, Python and protocol."] if obstacles(base, head) else []
 
 
@@ -192,17 +183,3 @@ def _shares_history(run: RunSummary, base: Run) -> bool:
         and (base.dirty or not run.dirty)
         and (run.commit is None or run.commit != base.commit)
     )
-
-
-def _result(row: Row, higher: set[tuple[str, str]], medians: bool) -> Result:
-    """What a row says about its head side."""
-    unit = SECONDS if row.unit == OPS else row.unit
-    result = {"name": row.name, "unit": unit, "higher_is_better": (row.name, unit) in higher}
-    if not row.head:
-        status = _STATUSES.get(row.verdict, Status.INCOMPARABLE)
-        # The row's notes name their side, and the new comparison will name it again.
-        own = (_SIDE.sub("", note) for note in row.notes if not note.startswith(_OF_BASE))
-        return Result.model_validate({**result, "status": status, "note": " ".join(own) or None})
-    value = 1 / row.head if row.unit == OPS else row.head
-    values = {"median": value, "mean": row.mean} if medians else {"mean": value}
-    return Result.model_validate({**result, **values, "max": row.max})

@@ -1,4 +1,4 @@
-"""How the settings of two runs differ: in ways that rule out a comparison, or that only colour it."""
+"""How the conditions of two runs differ: in ways that rule out a comparison, or that only colour it."""
 
 import re
 import typing
@@ -31,10 +31,10 @@ def obstacles(base: Conditions, head: Conditions) -> list[str]:
     return _worded(_contrasts(base, head))
 
 
-def distinction(setting: Conditions, others: Iterable[Conditions]) -> str:
-    """What makes a setting incomparable with the others, such as `Python 3.11.4`."""
-    own = (f"{what} {value}" for other in others for what, value, _ in _contrasts(setting, other))
-    return ", ".join(dict.fromkeys(own))
+def distinction(own: Conditions, others: Iterable[Conditions]) -> str:
+    """What makes a run incomparable with the others, such as `Python 3.11.4`."""
+    found = (f"{what} {value}" for other in others for what, value, _ in _contrasts(own, other))
+    return ", ".join(dict.fromkeys(found))
 
 
 def caveats(base: Conditions, head: Conditions) -> list[str]:

@@ -6,19 +6,17 @@ from collections.abc import Sequence
 from pydantic import Field
 
 from bench_core.analysis.conditions import caveats, obstacles
-from bench_core.analysis.rows import shown_unit, shown_value
-from bench_core.analysis.timeline import counted_runs, lanes
+from bench_core.analysis.rows import shown_value
+from bench_core.analysis.series import Line, read_branch_lines, read_lines
 from bench_core.errors import BenchError
-from bench_core.judge.noise import noise
-from bench_core.judge.shifts import find_steps
+from bench_core.metrics import Metric
 from bench_core.project.policy import Policy, matches
 from bench_core.records import Record, Status, Time
-from bench_core.store import NotFoundError, Point, Series, Store
+from bench_core.store import NotFoundError, Series, Store
 
 __all__ = ["BenchmarkHistory", "Entry", "read_histories"]
 
 _MAX_LISTED = 10
-_MAX_BRANCH_RUNS = 100
 
 
 class Entry(Record):
@@ -59,17 +57,11 @@ def read_histories(
     """A history for each testbed, lane and unit of the one benchmark that `name` means."""
     chosen, labels = _choose(store.series(project), name), store.testbeds(project)
     places = [(series, label) for series in chosen for label in labels if testbed in (None, label)]
-    found = [store.history(project, s.name, s.unit, testbed=label, last=last) for s, label in places]
-    if not any(found):
-        found = [_on_branches(store, project, series, label, last) for series, label in places]
-    if not any(found):
+    lines = [line for s, label in places for line in read_lines(store, project, s, label, policy, last)]
+    lines = lines or [line for s, label in places for line in read_branch_lines(store, project, s, label, last)]
+    if not lines:
         raise NotFoundError(f"{chosen[0].name} has no results on {testbed!r}. The testbeds are {', '.join(labels)}")
-    histories = []
-    for points in filter(None, found):
-        by_run = {point.run.id: point for point in points}
-        for setting, runs in lanes([point.run for point in points]):
-            histories.append(_history([by_run[run.id] for run in runs], setting, policy))
-    return histories
+    return [_history(line) for line in lines]
 
 
 def _choose(every: Sequence[Series], name: str) -> list[Series]:
@@ -92,35 +84,23 @@ def _choose(every: Sequence[Series], name: str) -> list[Series]:
     return [series for series in every if series.name == fitting[0]]
 
 
-def _on_branches(store: Store, project: str, series: Series, testbed: str, last: int | None) -> list[Point]:
-    return [
-        Point(run=summary, result=result)
-        for summary in store.runs(project, testbed=testbed, mainline=False, last=last or _MAX_BRANCH_RUNS)
-        for result in store.run(summary.id).results
-        if (result.name, result.unit) == (series.name, series.unit)
-    ]
-
-
-def _history(points: Sequence[Point], setting: str | None, policy: Policy) -> BenchmarkHistory:
-    run, result = points[-1].run, points[-1].result
-    measured = {p.run.id: p.result.value or 0.0 for p in points if p.result.status is Status.MEASURED}
-    counted = counted_runs([point.run for point in points]) if run.mainline else []
-    values = [measured.get(each.id, 0.0) for each in counted]
-    steps = find_steps(values, policy.threshold_for(result.name))
-    shifts = {counted[step.index].id: step.change(result.higher_is_better) for step in steps}
+def _history(line: Line) -> BenchmarkHistory:
+    points = line.points
+    at_commit = {group.run.commit or group.run.id: group.shifts[0].change for group in line.shifts}
+    shifts = {point.run.id: at_commit.get(point.run.commit or point.run.id) for point in line.steady}
     return BenchmarkHistory(
-        name=result.name,
-        unit=shown_unit(result.unit),
-        testbed=run.testbed,
-        setting=setting,
-        mainline=run.mainline,
-        noise=noise(values),
+        name=points[-1].result.name,
+        unit=Metric.of(points[-1].result).shown_unit,
+        testbed=line.testbed,
+        setting=line.setting,
+        mainline=points[-1].run.mainline,
+        noise=line.noise,
         points=tuple(
             Entry(
                 **point.run.model_dump(include={"commit", "dirty", "branch", "message"}),
                 **point.result.model_dump(include={"status", "mean", "max"}),
                 time=point.run.commit_time or point.run.time,
-                value=shown_value(measured.get(point.run.id), result.unit),
+                value=shown_value(point.result),
                 shift=shifts.get(point.run.id),
                 differences=(*obstacles(before.run, point.run), *caveats(before.run, point.run)),
             )

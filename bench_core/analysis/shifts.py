@@ -1,19 +1,22 @@
 """Lasting changes on the default branch, grouped by the commit at which they first show."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 import numpy as np
 from pydantic import Field
 
 from bench_core.analysis.conditions import caveats, obstacles
-from bench_core.analysis.rows import shown_unit, shown_value
 from bench_core.analysis.timeline import Timeline, read_timeline
-from bench_core.judge.shifts import MIN_LENGTH, find_steps
+from bench_core.judge.shifts import MIN_LENGTH, Step, find_steps
+from bench_core.metrics import Metric
 from bench_core.project.policy import Policy, matches
 from bench_core.records import Record, Verdict
-from bench_core.store import RunSummary, Store
+from bench_core.store import RunSummary, Series, Store
 
 __all__ = ["Shift", "ShiftGroup", "find_shifts", "group_shifts"]
+
+MIN_RUNS = 2 * MIN_LENGTH
+"""The fewest commits in which a shift can show."""
 
 
 class Shift(Record):
@@ -49,51 +52,57 @@ def find_shifts(
         for label in ([testbed] if testbed else store.testbeds(project))
         for group in group_shifts(read_timeline(store, project, label, last), policy)
     ]
-    return _newest_first(groups)
+    return newest_first(groups)
 
 
 def group_shifts(timeline: Timeline, policy: Policy) -> list[ShiftGroup]:
     """Newest first."""
-    groups = [group for lane in (timeline, *timeline.beside) for group in _lane_groups(lane, policy)]
-    return _newest_first(groups) if timeline.beside else groups
+    groups = [group for lane in (timeline, *timeline.beside) for group in grouped(lane, steps_of(lane, policy), policy)]
+    return newest_first(groups) if timeline.beside else groups
 
 
-def _newest_first(groups: Sequence[ShiftGroup]) -> list[ShiftGroup]:
+def newest_first(groups: Iterable[ShiftGroup]) -> list[ShiftGroup]:
     return sorted(groups, key=lambda group: group.run.commit_time or group.run.time, reverse=True)
 
 
-def _lane_groups(timeline: Timeline, policy: Policy) -> list[ShiftGroup]:
-    runs = timeline.runs
-    found: dict[int, list[tuple[int, Shift]]] = {}
-    for series, values in timeline.values.items():
-        for step in find_steps(values, policy.threshold_for(series.name)):
-            previous = int(np.flatnonzero(values[: step.index] > 0)[-1])
-            change = step.change(series.higher_is_better)
+def steps_of(lane: Timeline, policy: Policy) -> dict[Series, list[Step]]:
+    return {series: find_steps(values, policy.threshold_for(series.name)) for series, values in lane.values.items()}
+
+
+def grouped(lane: Timeline, steps: Mapping[Series, Sequence[Step]], policy: Policy) -> list[ShiftGroup]:
+    """One lane's steps as shifts, newest first.
+
+    A series that was not measured just before its step has a wider range of commits, and so a group of its own.
+    """
+    runs = lane.runs
+    found: dict[tuple[int, int], list[Shift]] = {}
+    for series, own in steps.items():
+        metric = Metric.of(series)
+        for step in own:
+            previous = int(np.flatnonzero(lane.values[series][: step.index] > 0)[-1])
+            change = step.change(metric.higher_is_better)
             shift = Shift(
                 name=series.name,
-                unit=shown_unit(series.unit),
-                before=shown_value(step.before, series.unit),
-                after=shown_value(step.after, series.unit),
+                unit=metric.shown_unit,
+                before=metric.shown(step.before),
+                after=metric.shown(step.after),
                 change=change,
                 verdict=Verdict.FASTER if change > 0 else Verdict.SLOWER,
                 since=runs[previous].commit,
                 muted=matches(series.name, policy.mute),
             )
-            found.setdefault(step.index, []).append((previous, shift))
-    groups = []
-    for index, entries in sorted(found.items(), reverse=True):
-        previous = min(at for at, _ in entries)
-        groups.append(
-            ShiftGroup(
-                testbed=runs[index].testbed,
-                setting=timeline.setting,
-                previous=runs[previous],
-                run=runs[index],
-                differences=_differences(runs, previous, index),
-                shifts=tuple(sorted((shift for _, shift in entries), key=lambda s: (s.change, s.name))),
-            )
+            found.setdefault((step.index, previous), []).append(shift)
+    return [
+        ShiftGroup(
+            testbed=runs[index].testbed,
+            setting=lane.setting,
+            previous=runs[previous],
+            run=runs[index],
+            differences=_differences(runs, previous, index),
+            shifts=tuple(sorted(found[index, previous], key=lambda shift: (shift.change, shift.name))),
         )
-    return groups
+        for index, previous in sorted(found, reverse=True)
+    ]
 
 
 def _differences(runs: Sequence[RunSummary], previous: int, index: int) -> tuple[str, ...]:

@@ -1,7 +1,9 @@
 """The default branch of one testbed as a table: a column per commit, a row per benchmark."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+
+import numpy as np
 
 from bench_core.analysis.conditions import distinction, obstacles
 from bench_core.judge.noise import Floats
@@ -15,7 +17,7 @@ _SIDE_BY_SIDE = 3
 
 @dataclass(frozen=True)
 class Timeline:
-    """Each series has one value per run, NaN where it was not measured.
+    """Each series has one value per commit, NaN where it was not measured. `runs` has each commit's run.
 
     Where the testbed has several `lanes`, this is that of its newest run, and `beside` holds the others.
     """
@@ -28,11 +30,32 @@ class Timeline:
 
 def read_timeline(store: Store, project: str, testbed: str, last: int | None = None) -> Timeline:
     """From the newest `last` runs."""
-    timelines = []
-    for setting, lane in lanes(store.runs(project, testbed=testbed, mainline=True, last=last)):
-        runs = counted_runs(lane)
-        timelines.append(Timeline(runs, store.values([run.id for run in runs]) if runs else {}, setting))
-    return replace(timelines[0], beside=timelines[1:])
+    runs = store.runs(project, testbed=testbed, mainline=True, last=last)
+    first, *others = (tabulate(lane, store.values, setting) for setting, lane in lanes(runs))
+    return replace(first, beside=others)
+
+
+def tabulate(
+    lane: Sequence[RunSummary], read: Callable[[list[int]], dict[Series, Floats]], setting: str | None
+) -> Timeline:
+    """One lane, with values from `read`, which answers like `Store.values`.
+
+    If a commit's last run covered only a part of the suite, its earlier runs fill in the rest.
+    """
+    runs = counted_runs(lane)
+    column = {run.commit: at for at, run in enumerate(runs) if run.commit}
+    earlier = [
+        (run.id, at)
+        for run in reversed(lane)
+        if (at := column.get(run.commit or "")) is not None and run.id != runs[at].id and run.dirty == runs[at].dirty
+    ]
+    table = read([*(run.id for run in runs), *(run_id for run_id, _ in earlier)]) if runs else {}
+    if earlier:
+        values = np.array(list(table.values())).reshape(len(table), len(runs) + len(earlier))
+        for source, (_, at) in enumerate(earlier, len(runs)):
+            np.copyto(values[:, at], values[:, source], where=np.isnan(values[:, at]))
+        table = dict(zip(table, values[:, : len(runs)], strict=True))
+    return Timeline(runs, table, setting)
 
 
 def lanes(runs: Sequence[RunSummary]) -> list[tuple[str | None, Sequence[RunSummary]]]:

@@ -2,16 +2,16 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import compress
 
 import numpy as np
 from scipy import special
 
-from bench_core.judge.matched import Matched
 from bench_core.judge.noise import Floats, step_noises
+from bench_core.judge.readings import Finding, Readings
 from bench_core.judge.verdict import Estimate, verdict
-from bench_core.records import Row, Verdict
+from bench_core.records import Verdict
 
 WINDOW = 30
 MIN_RUNS = 6
@@ -47,10 +47,9 @@ class Past:
     share: float
 
 
-def summarise(history: History, matches: Mapping[Key, Matched]) -> dict[Key, Past]:
-    """The past of each match that has enough. A noise from few runs is drawn towards the suite's median."""
-    # A history of medians says nothing about the noise of means.
-    keys = [key for key, match in matches.items() if key in history and match.base_value == match.base.value]
+def summarise(history: History, suite: Mapping[Key, Readings]) -> dict[Key, Past]:
+    """The past of each benchmark that has enough. A noise from few runs is drawn towards the suite's median."""
+    keys = [key for key in suite if key in history]
     table = _recent([history[key] for key in keys])
     runs = (table > 0).sum(axis=1)
     enough = runs >= MIN_RUNS
@@ -63,7 +62,7 @@ def summarise(history: History, matches: Mapping[Key, Matched]) -> dict[Key, Pas
 
     freedom, weight = _FREEDOM_PER_CHANGE * (runs - 1), min(_SUITE_FREEDOM, len(keys) - 1)
     noise = np.sqrt((freedom * own**2 + weight * np.median(own) ** 2) / (freedom + weight))
-    level_error = np.maximum(_LEVEL_ERROR * noise, [matches[key].head_spread for key in keys])
+    level_error = np.maximum(_LEVEL_ERROR * noise, [suite[key].head.error for key in keys])
     level = np.sort(table[:, -_LEVEL_RUNS:])[:, _LEVEL_RUNS // 2]
     columns = np.column_stack([noise, freedom + weight, table[:, -2], level, level_error, _shares(level_error)])
     return {key: Past(*values) for key, values in zip(keys, columns.tolist(), strict=True)}
@@ -96,34 +95,36 @@ def _shares(errors: Floats) -> Floats:
     return split(high)
 
 
-def judge_history(match: Matched, past: Past, threshold: float, alpha: float) -> Row:
+def judge_history(readings: Readings, past: Past, threshold: float, alpha: float) -> Finding:
     # History holds the usual spread within runs already, so that counts only where it is unusually large.
-    spread = match.spread
-    estimate = Estimate(match.gain, max(past.noise, spread), past.freedom)
+    spread = readings.spread
+    estimate = Estimate(readings.gain, max(past.noise, spread), past.freedom)
     found = verdict(estimate, threshold, alpha)
     if found is Verdict.SAME:
-        return match.row(found, estimate)
+        return Finding(found, estimate)
     if found is Verdict.UNSURE:
         source = "rounds" if spread > past.noise else "runs"
         note = f"It varies too much between {source} to tell. `bench compare` can settle it."
-        return _large_slowdown(match, past, threshold) or match.row(found, estimate, note)
+        return _large_slowdown(readings, past, threshold) or Finding(found, estimate, (note,))
     usual = max(math.log1p(threshold), estimate.margin(0.05))
-    if max(abs(match.gain_over(past.level)), abs(match.gain_over(past.before_base))) <= min(usual, abs(match.gain) / 2):
+    if max(abs(readings.gain_over(past.level)), abs(readings.gain_over(past.before_base))) <= min(
+        usual, abs(readings.gain) / 2
+    ):
         note = "Head agrees with the runs before the base, whose own run may be a spike. Measure the base again."
-        return match.row(Verdict.UNSURE, estimate, note)
-    return match.row(found, estimate)
+        return Finding(Verdict.UNSURE, estimate, (note,))
+    return Finding(found, estimate)
 
 
-def _large_slowdown(match: Matched, past: Past, threshold: float) -> Row | None:
+def _large_slowdown(readings: Readings, past: Past, threshold: float) -> Finding | None:
     """In a noisy series, a slowdown of over 1.5 times is held against the recent level, which is steadier.
 
     The base's own run must show most of it too, or a step just before it would be blamed on head.
     """
-    gain = match.gain_over(past.level)
-    if -gain <= _LARGE or -match.gain <= max(0.6 * _LARGE, math.log1p(threshold)):
+    gain = readings.gain_over(past.level)
+    if -gain <= _LARGE or -readings.gain <= max(0.6 * _LARGE, math.log1p(threshold)):
         return None
     estimate = Estimate(gain, past.level_error, past.freedom)
     if verdict(estimate, threshold, 2 * past.share) is not Verdict.SLOWER:
         return None
     note = f"This benchmark is noisy, so its base is the median of the last {_LEVEL_RUNS} runs."
-    return replace(match, base_value=past.level).row(Verdict.SLOWER, estimate, note)
+    return Finding(Verdict.SLOWER, estimate, (note,), past.level)

@@ -6,7 +6,8 @@ from typing import Any
 from pydantic_core import to_json
 
 from bench_core.analysis.rows import shown_value
-from bench_core.records import SECONDS, Result, Status
+from bench_core.metrics import TIME
+from bench_core.records import Result
 from bench_core.report.csv import csv_lines
 from bench_core.store import RunSummary
 
@@ -46,10 +47,9 @@ def results_as_json(results: Iterable[tuple[RunSummary, Result]]) -> Iterator[st
 
 
 def _cells(run: RunSummary, result: Result) -> list[Any]:
-    timed = result.unit == SECONDS and result.status is Status.MEASURED
     return [
         run.id,
         *(getattr(run, name) for name in _OF_RUN),
         *(getattr(result, name) for name in _OF_RESULT),
-        shown_value(result.value, SECONDS) if timed else None,
+        shown_value(result) if result.unit == TIME.unit else None,
     ]

@@ -2,17 +2,16 @@
 
 import bisect
 import math
-from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from bench_core import wording
+from bench_core.analysis.headlines import FLAGS, by_urgency
 from bench_core.records import Comparison, Row, Side, Verdict
-from bench_core.report import gfm
+from bench_core.report import answers, gfm
 
 __all__ = ["render_markdown"]
 
-_SECTIONS = (Verdict.SLOWER, Verdict.FAILED, Verdict.FASTER)
 _CHANGE = "Change (95% interval)"
 # So that no single row or note can crowd out the others.
 _MAX_TEXT = 400
@@ -42,7 +41,7 @@ def render_markdown(
 
     To fit in `limit` UTF-8 bytes it leaves out whole rows, least urgent first, and says how many.
     """
-    rows = wording.by_urgency(comparison.rows)
+    rows = by_urgency(comparison.rows)
     changed = _by_claim(rows)
     opening = [*_opening(comparison, links or {}), *_notes([*notes, *comparison.notes], limit)]
 
@@ -68,15 +67,15 @@ def render_markdown(
 
 def _by_claim(rows: Sequence[Row]) -> list[Row]:
     """The changed rows in the order in which they get room: the top of every section, then the rest."""
-    sections = [[row for row in rows if row.verdict is verdict] for verdict in _SECTIONS]
+    sections = [[row for row in rows if row.verdict is verdict] for verdict in FLAGS]
     return [row for part in (slice(_LEADING), slice(_LEADING, None)) for each in sections for row in each[part]]
 
 
 def _opening(comparison: Comparison, links: Mapping[str, str]) -> Iterator[str]:
     testbed = comparison.testbed
     label = testbed.upper() if testbed in ("cpu", "gpu") else gfm.code(testbed)
-    yield f"### {label} benchmarks: {_answer(comparison)}"
-    yield f"**{wording.tally(comparison.counts)}.**"
+    yield f"### {label} benchmarks: {answers.brief(comparison)}"
+    yield f"**{answers.tally(comparison.counts)}.**"
     merged = ", merged with its base," if comparison.head.measured else ""
     method = wording.method(comparison)
     yield f"{_side(comparison.head)}{merged} against {_side(comparison.base)}. {method}"
@@ -95,16 +94,6 @@ def _notes(notes: Sequence[str], limit: int | None) -> Iterator[str]:
         yield quoted
 
 
-def _answer(comparison: Comparison) -> str:
-    counts, muted = comparison.counts, Counter(row.verdict for row in comparison.rows if row.muted)
-    remarks = {verdict: f" ({amount:,} muted)" for verdict, amount in muted.items()}
-    if found := [f"{counts[v]:,} {v}{remarks.get(v, '')}" for v in _SECTIONS if counts[v]]:
-        return ", ".join(found)
-    if counts[Verdict.UNSURE]:
-        return f"no clear change, {counts[Verdict.UNSURE]:,} unsure"
-    return "no change" if counts[Verdict.SAME] else "nothing could be compared"
-
-
 def _side(side: Side) -> str:
     if side.file:
         return gfm.code(_clip(side.file))
@@ -114,7 +103,7 @@ def _side(side: Side) -> str:
 
 
 def _changes(rows: Sequence[Row], extent: _Extent) -> Iterator[str]:
-    for verdict in _SECTIONS:
+    for verdict in FLAGS:
         total = sum(row.verdict is verdict for row in rows)
         listed = [row for row in rows[: extent.listed] if row.verdict is verdict]
         if not total:
@@ -139,9 +128,9 @@ def _everything(rows: Sequence[Row], extent: _Extent) -> Iterator[str]:
         headers = ("Name", "Max", "Mean", "Ops", "Ops on base", _CHANGE, "Verdict")
         yield gfm.table(headers, map(_cells, tabled), left=("Name", "Verdict"))
         yield "Ops is operations per second, and a positive change is better. Max and Mean describe the head."
-        yield from _explanations([row for row in tabled if row.verdict not in _SECTIONS])
+        yield from _explanations([row for row in tabled if row.verdict not in FLAGS])
         yield "</details>"
-    shown = max(len(tabled), sum(row.verdict in _SECTIONS for row in rows[: extent.listed]))
+    shown = max(len(tabled), sum(row.verdict in FLAGS for row in rows[: extent.listed]))
     if shown < len(rows):
         yield f"**{len(rows) - shown:,} of {wording.count(len(rows), 'benchmark')} left out to fit.**"
 

@@ -12,7 +12,9 @@ from rich.table import Table
 from rich.text import Text
 
 from bench_core import wording
+from bench_core.analysis.headlines import by_urgency
 from bench_core.records import Comparison, Row, Run, Verdict
+from bench_core.report import answers
 
 _GAP = 2
 _MOST_NAMED = 5
@@ -42,7 +44,7 @@ def plain_table(*headers: str, left: Sequence[str] = ("Name",)) -> Table:
 
 def render_comparison(comparison: Comparison, width: int) -> RenderableType:
     """To fit `width`, the names lose what they share, then Max and Mean go, and only then do names wrap."""
-    rows = wording.by_urgency(comparison.rows)
+    rows = by_urgency(comparison.rows)
     columns = _number_columns(rows)
     names = [row.name for row in rows]
     folder = "" if _fits(names, _room(columns, width)) else _shared_folder(names)
@@ -59,7 +61,7 @@ def render_comparison(comparison: Comparison, width: int) -> RenderableType:
         *_explanations(rows, folder, width),
         "",
         *(literal(f"Note: {note}") for note in comparison.notes),
-        literal(wording.tally(comparison.counts), "bold"),
+        literal(answers.tally(comparison.counts), "bold"),
     )
 
 

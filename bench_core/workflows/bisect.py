@@ -4,13 +4,14 @@ import math
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 
-from bench_core import wording
+from bench_core.analysis.headlines import by_urgency
 from bench_core.errors import BenchError
 from bench_core.measure.session import DoesNotRun, Progress, Session, Suite
 from bench_core.project.git import Repository
 from bench_core.project.origin import Origin
 from bench_core.project.policy import Policy
 from bench_core.records import Comparison, Method, Row, Verdict
+from bench_core.report import answers
 from bench_core.workflows.compare import side
 
 _MOST_TRACKED = 5
@@ -59,11 +60,9 @@ class Bisection:
             raise BenchError(f"GOOD ({good[:8]}) must be an ancestor of BAD ({bad[:8]})")
         with Session(self._suite, self._progress) as session:
             overall = self._compare(session, good, bad, None)
-            slower = [
-                row for row in wording.by_urgency(overall.rows) if row.verdict is Verdict.SLOWER and not row.muted
-            ]
+            slower = [row for row in by_urgency(overall.rows) if row.verdict is Verdict.SLOWER and not row.muted]
             if not slower:
-                raise BenchError(f"nothing is slower at {bad[:8]} than at {good[:8]}. {wording.tally(overall.counts)}")
+                raise BenchError(f"nothing is slower at {bad[:8]} than at {good[:8]}. {answers.tally(overall.counts)}")
             self._tracked = {row.name: row.change or 0.0 for row in slower[:_MOST_TRACKED]}
             last_good, suspects = self._search(session, good, good, bad)
             if (last_good, suspects[-1]) == (good, bad):

@@ -10,8 +10,10 @@ from pydantic import Field
 from pydantic_core import to_json
 
 from bench_core import api
+from bench_core.analysis.baselines import NoBaselineError
+from bench_core.analysis.pulls import read_pushes, standing
 from bench_core.records import SECONDS, Comparison, Label, Name, PullNumber, Record, Run
-from bench_core.store import ComparisonSummary, Point, Receipt, RunSummary, Series
+from bench_core.store import ComparisonSummary, NotFoundError, Point, Receipt, RunSummary, Series
 from bench_dashboard import upload
 from bench_dashboard.access import BearerDep, ReaderDep, WriterDep
 from bench_dashboard.site import SiteDep
@@ -155,6 +157,23 @@ def get_comparison(site: SiteDep, reader: ReaderDep, comparison_id: IdPath) -> C
     comparison = site.store.comparison(comparison_id)
     reader.require(comparison.project)
     return comparison
+
+
+@router.get("/pulls/{number}")
+def get_pull(site: SiteDep, reader: ReaderDep, number: IdPath, project: Label) -> list[api.Standing]:
+    """Where a pull request stands on each testbed: what its page and `bench report` show."""
+    reader.require(project)
+    found = []
+    for push in standing(read_pushes(site.store, project, pr=number)):
+        comparison = problem = None
+        try:
+            comparison = site.findings.against_base(push.stored)
+        except NoBaselineError as error:
+            problem = str(error)
+        found.append(api.Standing(testbed=push.stored.testbed, comparison=comparison, problem=problem))
+    if not found:
+        raise NotFoundError(f"nothing is stored for pull request {number} yet")
+    return found
 
 
 @router.get("/series")

@@ -1,4 +1,4 @@
-"""Verdicts and shifts, worked out from the store when they are needed and kept until it changes."""
+"""What `bench_core.analysis` makes of the store, worked out when it is needed and kept until the store changes."""
 
 import logging
 import threading
@@ -6,52 +6,50 @@ from collections.abc import Hashable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass
-from datetime import datetime
 from functools import partial
 from typing import Any
 
-from bench_core.analysis.baselines import NoBaselineError, against_baseline, against_latest, between_runs
+from bench_core.analysis import pulls
+from bench_core.analysis.baselines import NoBaselineError, against_latest, between_runs, latest_run
 from bench_core.analysis.conditions import Conditions, obstacles
+from bench_core.analysis.pulls import Stored
+from bench_core.analysis.trends import Trend, read_trend
 from bench_core.errors import BenchError
 from bench_core.project.policy import Policy
 from bench_core.records import Comparison, Verdict
 from bench_core.store import ComparisonSummary, RunSummary
 from bench_dashboard.memo import Later, Memo
-from bench_dashboard.trend import Trend, read_trend
 from bench_db import SqlStore
 
 Counts = dict[Verdict, int]
-Stored = RunSummary | ComparisonSummary
 
 OVERVIEW_PULLS = 8
-_MAX_PUSHES = 100
-_LATEST_RUNS = 120
 _QUIET_SECONDS = 1.0
 
 
 @dataclass(frozen=True)
-class Push:
-    """One measurement of a pull request on one testbed. `counts` is empty for a run without a baseline."""
+class Counted:
+    """A measurement with its verdicts. `counts` is empty for a run without a baseline.
+
+    `newest` marks the measurements of a pull request's newest push.
+    """
 
     stored: Stored
     counts: Later[Counts]
-
-    @property
-    def kind(self) -> str:
-        return "run" if isinstance(self.stored, RunSummary) else "comparison"
+    newest: bool
 
     @property
     def key(self) -> str:
-        return f"{self.kind}:{self.stored.id}"
+        return key_of(self.stored)
 
     @property
     def commit(self) -> str | None:
-        return self.stored.commit if isinstance(self.stored, RunSummary) else self.stored.head
+        return pulls.commit_of(self.stored)
 
 
-def latest_per_testbed(pushes: list[Push]) -> list[Push]:
-    latest = {push.stored.testbed: push for push in reversed(pushes)}
-    return [latest[testbed] for testbed in sorted(latest)]
+def key_of(stored: Stored) -> str:
+    """How an address names a measurement."""
+    return f"{pulls.kind_of(stored)}:{stored.id}"
 
 
 class Findings:
@@ -77,20 +75,24 @@ class Findings:
         revision = self._store.revision(project, testbed, mainline=True)
         return Later(self._trends, ("trend", project, testbed), revision, read)
 
-    def pushes(self, project: str, number: int) -> list[Push]:
-        """A pull request's comparisons and runs, newest first."""
-        found: list[Stored] = [
-            *self._store.runs(project, pr=number, last=_MAX_PUSHES),
-            *self._store.comparisons(project, pr=number, last=_MAX_PUSHES),
-        ]
-        return self._with_counts(sorted(found, key=_age, reverse=True))
+    def standings(self, project: str, numbers: Sequence[int]) -> list[Counted]:
+        """Each pull request's standing on each testbed."""
+        found = self._store.of_pulls(project, numbers)
+        every = [pulls.as_pushes([stored for stored in found if stored.pr == number]) for number in numbers]
+        latest = [push.stored for pushes in every for push in pulls.standing(pushes)]
+        return self.counted(latest, newest=[pushes[0].stored for pushes in every if pushes])
 
-    def latest_pushes(self, project: str, numbers: Sequence[int]) -> list[Push]:
-        """Each pull request's newest measurement on each testbed."""
-        found = sorted(self._store.latest_of_pulls(project, numbers), key=_age)
-        places = {number: place for place, number in enumerate(numbers)}
-        latest = {(places[stored.pr or 0], stored.testbed): stored for stored in found}
-        return self._with_counts([latest[key] for key in sorted(latest)])
+    def counted(self, found: Sequence[Stored], newest: Sequence[Stored] = ()) -> list[Counted]:
+        runs = {stored.testbed: stored for stored in found if isinstance(stored, RunSummary)}
+        revisions = {testbed: self._revision(run) for testbed, run in runs.items()}
+        listed = []
+        for stored in found:
+            revision = revisions[stored.testbed] if isinstance(stored, RunSummary) else 0
+            counts = Later(self._counts, key_of(stored), revision, partial(self._count, stored))
+            if isinstance(stored, ComparisonSummary):
+                counts.now()
+            listed.append(Counted(stored, counts, any(stored is other for other in newest)))
+        return listed
 
     def comparison(self, comparison_id: int) -> Comparison:
         return self._comparisons.get(comparison_id, 0, partial(self._store.comparison, comparison_id))
@@ -98,18 +100,18 @@ class Findings:
     def against_base(self, stored: Stored) -> Comparison:
         if isinstance(stored, ComparisonSummary):
             return self.comparison(stored.id)
-        judge = partial(against_baseline, self._store, stored.id, self._policy)
+        judge = partial(pulls.against_base, self._store, stored, self._policy)
         return self._comparisons.get(("base", stored.id), self._revision(stored), judge)
 
-    def latest_run(self, stored: Stored, setting: Conditions) -> RunSummary:
-        """The default branch's newest run that can be compared, or else `NoBaselineError` with the reason."""
-        for last in (1, _LATEST_RUNS):
-            runs = self._store.runs(stored.project, testbed=stored.testbed, mainline=True, dirty=False, last=last)
-            if not runs:
-                raise NoBaselineError("the default branch has no run on this testbed")
-            if like := next((run for run in reversed(runs) if not obstacles(run, setting)), None):
-                return like
-        raise NoBaselineError(f"its runs differ: {', '.join(obstacles(runs[-1], setting))}")
+    def latest_run(self, stored: Stored, head: Conditions) -> RunSummary:
+        """The default branch's newest run if it can be compared, or else `NoBaselineError` with the reason."""
+        try:
+            latest = latest_run(self._store, stored.project, stored.testbed, head)
+        except NoBaselineError as error:
+            raise NoBaselineError("the default branch has no run on this testbed") from error
+        if differences := obstacles(latest, head):
+            raise NoBaselineError(f"its runs differ: {', '.join(differences)}")
+        return latest
 
     def against_head(self, stored: Stored, latest: RunSummary) -> Comparison:
         if isinstance(stored, RunSummary):
@@ -147,36 +149,18 @@ class Findings:
         with suppress(BenchError, RuntimeError):
             wanted: list[Later[Any]] = [self.trend(project, name) for name in self._store.testbeds(project)]
             numbers = self._store.pulls(project, last=OVERVIEW_PULLS)[::-1]
-            wanted += [push.counts for push in self.latest_pushes(project, numbers)]
+            wanted += [push.counts for push in self.standings(project, numbers)]
             for later in wanted:
                 self.start(later)
 
     def _revision(self, stored: Stored) -> int:
         return self._store.revision(stored.project, stored.testbed)
 
-    def _with_counts(self, found: Sequence[Stored]) -> list[Push]:
-        runs = {stored.testbed: stored for stored in found if isinstance(stored, RunSummary)}
-        revisions = {testbed: self._revision(run) for testbed, run in runs.items()}
-        pushes = []
-        for stored in found:
-            count = partial(self._count, stored)
-            if isinstance(stored, RunSummary):
-                counts = Later(self._counts, ("run", stored.id), revisions[stored.testbed], count)
-            else:
-                counts = Later(self._counts, ("comparison", stored.id), 0, count)
-                counts.now()
-            pushes.append(Push(stored, counts))
-        return pushes
-
     def _count(self, stored: Stored) -> Counts:
         try:
             return (stored if isinstance(stored, ComparisonSummary) else self.against_base(stored)).counts
         except NoBaselineError:
             return {}
-
-
-def _age(stored: Stored) -> tuple[datetime, bool, int]:
-    return stored.time, isinstance(stored, ComparisonSummary), stored.id
 
 
 def _log_failure(job: Future[Any]) -> None:

@@ -3,13 +3,16 @@
 import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import count
 from typing import Any
 
 from bench_core import wording
+from bench_core.analysis.rows import shown_value
+from bench_core.analysis.series import Line
+from bench_core.analysis.shifts import ShiftGroup
 from bench_core.records import OPS, Row
 from bench_core.store import Point, RunSummary
-from bench_dashboard import plot
-from bench_dashboard.history import Line, shown
+from bench_dashboard import names, plot
 
 _SYMBOLS = ("circle", "square", "diamond", "cross", "x", "pentagon")
 _LOG_RATIO = 12
@@ -23,8 +26,18 @@ class Visitor:
     row: Row
 
 
+Styles = dict[tuple[str, str | None], int]
+
+
+def line_styles(lines: Sequence[Line], testbeds: Sequence[str]) -> Styles:
+    """A number for each lane's colour and mark. A testbed's first lane keeps its own while others are hidden."""
+    free, spare = {testbed: place for place, testbed in enumerate(testbeds)}, count(len(testbeds))
+    return {(ln.testbed, ln.setting): free.pop(ln.testbed) if ln.testbed in free else next(spare) for ln in lines}
+
+
 def history_chart(
     lines: Sequence[Line],
+    styles: Styles,
     positions: Mapping[int, int],
     unit: str,
     visitor: Visitor | None,
@@ -33,14 +46,15 @@ def history_chart(
     runs = sorted((point.run for line in lines for point in line.points), key=lambda r: positions[r.id])
     commits = {run.commit or run.id: run for run in runs}
     column = {key: at for at, key in enumerate(commits)}
-    x_of = {run.id: column[run.commit or run.id] for run in runs}
+    shifted = [run for line in lines for group in line.shifts for run in (group.previous, group.run)]
+    x_of = {run.id: column[run.commit or run.id] for run in (*runs, *shifted)}
 
-    traces = [trace for line in lines for trace in _line_traces(line, x_of, unit, link)]
-    traces += _jump_traces(lines, x_of, unit) + _machine_traces(lines, x_of)
+    traces = [trace for line in lines for trace in _line_traces(line, styles, x_of, unit, link)]
+    traces += _shift_traces(lines, styles, x_of, unit) + _machine_traces(lines, x_of)
     every = math.ceil(len(commits) / 6) or 1
     dated = list(enumerate(commits.values()))[every // 3 :: every]
     ticks = {float(at): _date(run, list(commits.values())) for at, run in dated}
-    values = [value for line in lines for point in line.points if (value := shown(point)) is not None]
+    values = [value for line in lines for point in line.points if (value := shown_value(point.result)) is not None]
     end = len(commits) - 1.0
     if visitor:
         end += max(1.0, 0.07 * len(commits))
@@ -49,7 +63,6 @@ def history_chart(
         values += [value for value in (visitor.row.base, visitor.row.head) if value is not None]
 
     wide = bool(values) and min(values) > 0 and max(values) > _LOG_RATIO * min(values)
-    shifted = any(line.jumps for line in lines)
     pad = max(0.5, 0.02 * end)
     title = ("Ops/s" if unit == OPS else plot.literal(unit)) + (", log scale" if wide else "")
     return plot.figure(
@@ -89,16 +102,17 @@ def _date(run: RunSummary, runs: Sequence[RunSummary]) -> str:
     return f"{time.day} {time:%b}" + (f" {time:%Y}" if days > 180 else f" {time:%H:%M}" if days < 7 else "")
 
 
-def _colour(line: Line) -> str:
-    return f"--series-{line.style % len(_SYMBOLS)}"
+def _colour(style: int) -> str:
+    return f"--series-{style % len(_SYMBOLS)}"
 
 
 def _line_traces(
-    line: Line, x_of: Mapping[int, int], unit: str, link: Callable[[RunSummary], str]
+    line: Line, styles: Styles, x_of: Mapping[int, int], unit: str, link: Callable[[RunSummary], str]
 ) -> list[dict[str, Any]]:
-    colour, mark = _colour(line), _SYMBOLS[line.style % len(_SYMBOLS)]
-    points = [point for point in line.points if shown(point) is not None]
-    quiet = {"mode": "lines", "hoverinfo": "skip", "showlegend": False, "legendgroup": str(line.style)}
+    style, label = styles[line.testbed, line.setting], names.lane(line.testbed, line.setting)
+    colour, mark = _colour(style), _SYMBOLS[style % len(_SYMBOLS)]
+    points = [point for point in line.points if shown_value(point.result) is not None]
+    quiet = {"mode": "lines", "hoverinfo": "skip", "showlegend": False, "legendgroup": str(style)}
     steady_x = [x_of[point.run.id] for point in line.steady]
     traces = []
     if line.noise is not None:
@@ -111,22 +125,22 @@ def _line_traces(
             "line": {"width": 0, "shape": "hvh"},
         }
         traces.append(quiet | outline | {"fill": "toself", "fillcolor": colour, "opacity": 0.14})
-    trail = {"x": steady_x, "y": [shown(point) for point in line.steady], "opacity": 0.55}
+    trail = {"x": steady_x, "y": [shown_value(point.result) for point in line.steady], "opacity": 0.55}
     traces.append(quiet | trail | {"line": {"color": colour, "width": 1.2}})
     traces.append(
         {
             "x": [x_of[point.run.id] for point in points],
-            "y": [shown(point) for point in points],
+            "y": [shown_value(point.result) for point in points],
             "mode": "markers",
-            "name": plot.literal(line.label),
-            "legendgroup": str(line.style),
+            "name": plot.literal(label),
+            "legendgroup": str(style),
             "marker": {
                 "color": colour,
                 "size": 7 if len(points) <= 60 else 5 if len(points) <= 300 else 3,
                 "symbol": [f"{mark}-open" if point.run.dirty else mark for point in points],
             },
             "hoverinfo": "text",
-            "hovertext": [_describe(point, line.label, unit) for point in points],
+            "hovertext": [_describe(point, label, unit) for point in points],
             "customdata": [link(point.run) for point in points],
         }
     )
@@ -142,34 +156,36 @@ def _describe(point: Point, label: str, unit: str) -> str:
     per_call = f", {wording.duration(point.result.value)} per call" if unit == OPS else ""
     commit = wording.short_commit(run.commit) if run.commit else f"Run {run.id}"
     return plot.tooltip(
-        _rate(shown(point), unit) + per_call,
+        _rate(shown_value(point.result), unit) + per_call,
         f"{commit} {run.message or ''}",
         f"{label}, {run.commit_time or run.time:%Y-%m-%d}",
         "With uncommitted changes" if run.dirty else None,
     )
 
 
-def _jump_traces(lines: Sequence[Line], x_of: Mapping[int, int], unit: str) -> list[dict[str, Any]]:
+def _shift_traces(lines: Sequence[Line], styles: Styles, x_of: Mapping[int, int], unit: str) -> list[dict[str, Any]]:
     """A mark at the top of the chart for each shift, with a rule down from it in its own line's colour.
 
     Where labels would collide the page keeps the first, so slower comes before faster and large before small.
     """
-    jumps = [jump for line in lines for jump in line.jumps]
-    largest = sorted(jumps, key=lambda jump: -abs(jump.change))
-    middles = {id(jump): (x_of[jump.previous.run.id] + x_of[jump.point.run.id]) / 2 for jump in jumps}
+
+    def middle(group: ShiftGroup) -> float:
+        return (x_of[group.previous.id] + x_of[group.run.id]) / 2
+
+    largest = sorted((group for line in lines for group in line.shifts), key=lambda g: -abs(g.shifts[0].change))
     traces = []
-    for verdict in sorted({jump.verdict for jump in jumps}, reverse=True):
-        own = [jump for jump in largest if jump.verdict is verdict]
+    for verdict in sorted({group.shifts[0].verdict for group in largest}, reverse=True):
+        own = [(group, group.shifts[0]) for group in largest if group.shifts[0].verdict is verdict]
         shared = {"yaxis": "y2", "legendgroup": verdict.value}
         for line in lines:
-            if places := [middles[id(jump)] for jump in line.jumps if jump.verdict is verdict]:
-                traces.append(shared | _rules(places, _colour(line)))
+            if places := [middle(group) for group in line.shifts[::-1] if group.shifts[0].verdict is verdict]:
+                traces.append(shared | _rules(places, _colour(styles[line.testbed, line.setting])))
         marks = {
-            "x": [middles[id(jump)] for jump in own],
+            "x": [middle(group) for group, _ in own],
             "y": [0.93] * len(own),
             "mode": "markers+text",
             "name": f"shift, {verdict}",
-            "text": [wording.percent(jump.change) for jump in own],
+            "text": [wording.percent(shift.change) for _, shift in own],
             "textposition": "top center",
             "textfont": {"color": f"--{verdict}"},
             "cliponaxis": False,
@@ -177,11 +193,11 @@ def _jump_traces(lines: Sequence[Line], x_of: Mapping[int, int], unit: str) -> l
             "hoverinfo": "text",
             "hovertext": [
                 plot.tooltip(
-                    f"{wording.percent(jump.change)} on {jump.point.run.testbed}",
-                    f"{wording.rate(jump.before, unit)} → {_rate(jump.after, unit)}",
-                    f"{wording.short_commit(jump.point.run.commit or '')} {jump.point.run.message or ''}",
+                    f"{wording.percent(shift.change)} on {group.run.testbed}",
+                    f"{wording.rate(shift.before, unit)} → {_rate(shift.after, unit)}",
+                    f"{wording.short_commit(group.run.commit or '')} {group.run.message or ''}",
                 )
-                for jump in own
+                for group, shift in own
             ],
         }
         traces.append(shared | marks)
@@ -201,7 +217,7 @@ def _rules(places: Sequence[float], colour: str) -> dict[str, Any]:
 
 def _machine_traces(lines: Sequence[Line], x_of: Mapping[int, int]) -> list[dict[str, Any]]:
     """Along the bottom edge, since a pool of runners can change the machine at nearly every commit."""
-    changes = [change for line in lines for change in line.machines]
+    changes = [change for line in lines for change in line.machine_changes]
     marks = {
         "x": [x_of[point.run.id] for point, _ in changes],
         "y": [0.025] * len(changes),

@@ -35,6 +35,10 @@ def families(names: Iterable[str]) -> dict[str, str]:
     }
 
 
+def lane(testbed: str, setting: str | None) -> str:
+    return f"{testbed}, {setting}" if setting else testbed
+
+
 def natural(text: str) -> list[tuple[str, int, str]]:
     """A sort key under which `size=2` comes before `size=10`."""
     pieces = re.findall(r"([^0-9]*)0*([0-9]*)", text.casefold())

@@ -8,10 +8,13 @@ from markupsafe import Markup
 from pydantic_core import to_json
 
 from bench_core import wording
-from bench_core.analysis.rows import shown_unit, shown_value
-from bench_core.records import DETACHED, OPS, SECONDS, Verdict
+from bench_core.analysis.headlines import FLAGS, headline
+from bench_core.analysis.rows import shown_value
+from bench_core.analysis.trends import Track
+from bench_core.metrics import Metric
+from bench_core.records import DETACHED, OPS, Verdict
+from bench_core.report import answers
 from bench_dashboard import names, plot
-from bench_dashboard.trend import Track
 
 _STEPS = ((86400, "day"), (3600, "hour"), (60, "minute"))
 _VERDICTS = [Verdict(word) for word in ("slower", "failed", "faster", "unsure", "same")]
@@ -49,7 +52,7 @@ def breakable(name: str) -> str:
 
 def sparkline(track: Track) -> str:
     """The points of a polyline in a box of 100 by 24. Changes of a few percent stay nearly flat."""
-    logs = np.log(np.maximum(track.recent, 1e-300)) * (-1 if track.series.unit == SECONDS else 1)
+    logs = np.log(np.maximum(track.recent, 1e-300)) * (-1 if track.metric.rate_unit else 1)
     span = max(float(np.ptp(logs)), 0.2)
     heights = 12 - 20 * (logs - (logs.max() + logs.min()) / 2) / span
     heights = heights.repeat(2) if len(heights) == 1 else heights
@@ -74,6 +77,7 @@ templates.filters.update(
     when=when,
     breakable=breakable,
     code=code,
+    lane=lambda what: names.lane(what.testbed, what.setting),
     named=named,
     pair=lambda value: (value, value),
     sentence=sentence,
@@ -83,8 +87,11 @@ templates.filters.update(
 templates.globals.update(
     wording=wording,
     split=names.split,
-    shown_unit=shown_unit,
-    shown_value=shown_value,
+    answers=answers,
+    headline=headline,
+    shown=shown_value,
+    Metric=Metric,
+    FLAGS=FLAGS,
     OPS=OPS,
     VERDICTS=[*_VERDICTS, *(verdict for verdict in Verdict if verdict not in _VERDICTS)],
 )

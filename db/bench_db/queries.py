@@ -14,7 +14,6 @@ from sqlalchemy import (
     Table,
     and_,
     false,
-    func,
     or_,
     select,
     tuple_,
@@ -69,11 +68,8 @@ def newest(
     return query.order_by(*(column.desc() for column in order)).limit(limit)
 
 
-def latest_by_pull(table: Table, project: str, numbers: Sequence[int]) -> Select[Any]:
-    order = (table.c.time.desc(), table.c.id.desc())
-    rank = func.row_number().over(partition_by=(table.c.pr, table.c.testbed), order_by=order).label("rank")
-    ranked = select(table.c.id, rank).where(in_project(table, project), table.c.pr.in_(numbers)).subquery()
-    return _summaries(table).where(table.c.id.in_(select(ranked.c.id).where(ranked.c.rank == 1)))
+def of_pulls(table: Table, project: str, numbers: Sequence[int]) -> Select[Any]:
+    return _summaries(table).where(in_project(table, project), table.c.pr.in_(numbers))
 
 
 def _summaries(table: Table) -> Select[Any]:

@@ -19,8 +19,8 @@ from bench_db.queries import (
     has_id,
     in_project,
     is_commit,
-    latest_by_pull,
     newest,
+    of_pulls,
     run_summary,
     series_record,
 )
@@ -188,8 +188,13 @@ class SqlStore:
 
     def latest_of_pulls(self, project: str, numbers: Sequence[int]) -> list[RunSummary | ComparisonSummary]:
         """Each pull request's last run and last comparison on each testbed."""
+        found = sorted(self.of_pulls(project, numbers), key=lambda stored: (stored.time, stored.id))
+        return list({(type(stored), stored.pr, stored.testbed): stored for stored in found}.values())
+
+    def of_pulls(self, project: str, numbers: Sequence[int]) -> list[RunSummary | ComparisonSummary]:
+        """All the runs and comparisons of these pull requests, in no order."""
         runs, comparisons = (
-            self._rows(latest_by_pull(table, project, numbers)) for table in (schema.runs, schema.comparisons)
+            self._rows(of_pulls(table, project, numbers)) for table in (schema.runs, schema.comparisons)
         )
         return [
             *(run_summary(r, project) for r in runs),

@@ -7,14 +7,16 @@ from fastapi import APIRouter, HTTPException, Query, Response
 
 from bench_core import wording
 from bench_core.analysis.baselines import NoBaselineError
-from bench_core.analysis.rows import plain_row, shown_unit, shown_value
+from bench_core.analysis.rows import plain_row, shown_value
+from bench_core.analysis.series import read_lines
+from bench_core.analysis.trends import WINDOW, Track
+from bench_core.metrics import Metric
 from bench_core.records import OPS, Verdict
 from bench_core.report.csv import Cell
-from bench_dashboard.history import lines_of, shown
-from bench_dashboard.history_chart import Visitor, history_chart
+from bench_dashboard.history_chart import Visitor, history_chart, line_styles
+from bench_dashboard.names import natural
 from bench_dashboard.pages.parts import IdQuery
 from bench_dashboard.table import Table, fields
-from bench_dashboard.trend import WINDOW, Track
 from bench_dashboard.view import View, ViewDep
 
 router = APIRouter()
@@ -23,8 +25,8 @@ TRACK_COLUMNS: dict[str, Callable[[Track], Cell]] = {
     "name": lambda track: track.series.name,
     "testbed": lambda track: track.testbed,
     "setting": lambda track: track.setting,
-    "unit": lambda track: shown_unit(track.series.unit),
-    "latest": lambda track: shown_value(float(track.recent[-1]), track.series.unit),
+    "unit": lambda track: track.metric.shown_unit,
+    "latest": lambda track: track.metric.shown(float(track.recent[-1])),
     "noise": lambda track: track.noise,
     "shift": lambda track: track.shift.change if track.shift else None,
     "shift_time": lambda track: track.shift_time,
@@ -32,13 +34,15 @@ TRACK_COLUMNS: dict[str, Callable[[Track], Cell]] = {
 _POINT_COLUMNS = {
     **fields("testbed", "commit", "dirty", "commit_time", "time", "message", of=lambda point: point.run),
     "run": lambda point: point.run.id,
-    "value": shown,
+    "value": lambda point: shown_value(point.result),
     **fields("status", "unit", "median", "mean", "min", "max", "stddev", "rounds", of=lambda p: p.result),
 }
-_JUMP_COLUMNS = {
-    "since": lambda jump: jump.previous.run.commit,
-    **fields("commit", "testbed", "commit_time", "message", of=lambda jump: jump.point.run),
-    **fields("before", "after", "change", "verdict", "setting", "differences"),
+_SHIFT_COLUMNS = {
+    "since": lambda group: group.previous.commit,
+    **fields("commit", "testbed", "commit_time", "message", of=lambda group: group.run),
+    **fields("before", "after", "change", "verdict", of=lambda group: group.shifts[0]),
+    **fields("setting"),
+    "differences": lambda group: ", ".join(group.differences),
 }
 _FIRST_TESTBEDS = 6
 _WINDOWS = (50, WINDOW, 1000, 5000)
@@ -52,7 +56,8 @@ def benchmark_list(view: ViewDep, testbed: str = "", q: str = "") -> Response:
     later = view.findings.trend(project, testbed)
     view.settle([later])
     trend = later.value
-    table = Table("tracks", trend.tracks if trend else [], TRACK_COLUMNS, page_size=100)
+    tracks = sorted(trend.tracks if trend else [], key=lambda track: natural(track.series.name))
+    table = Table("tracks", tracks, TRACK_COLUMNS, page_size=100)
     table = view.arranged(table.searched(q, lambda track: track.series.name))
     return view.render("benchmarks.html", table, trend=trend, testbed=testbed, measured=measured)
 
@@ -69,7 +74,7 @@ def benchmark(
 ) -> Response:
     project = view.require_project()
     known = view.store.find_series(project, name)
-    units = [shown_unit(series.unit) for series in known]
+    units = [Metric.of(series).shown_unit for series in known]
     unit = unit or (OPS if OPS in units or not units else units[0])
     series = known[units.index(unit)] if unit in units else None
     visitor, back = _visitor(view, name, unit, run, comparison)
@@ -78,24 +83,25 @@ def benchmark(
         raise HTTPException(404, f"this project has no benchmark {name!r}{measured}")
 
     chosen = [label for label in view.testbeds if label in (testbed or view.testbeds[:_FIRST_TESTBEDS])]
-    threshold = view.site.options.policy.threshold_for(name)
-    histories = {
-        label: view.store.history(project, name, series.unit, testbed=label, last=last)
-        if series and label in chosen
+    policy = view.site.options.policy
+    lines = (
+        [ln for label in chosen for ln in read_lines(view.store, project, series, label, policy, last)]
+        if series
         else []
-        for label in view.testbeds
-    }
-    lines = lines_of(histories, threshold)
-    positions = view.store.positions([point.run.id for line in lines for point in line.points])
+    )
+    styles = line_styles(lines, view.testbeds)
+    drawn = [point.run for line in lines for point in line.points]
+    shifts = [group for line in lines for group in line.shifts]
+    positions = view.store.positions([one.id for one in (*drawn, *(group.run for group in shifts))])
     points = sorted((p for line in lines for p in line.points), key=lambda p: (positions[p.run.id], p.run.time))
-    jumps = sorted((j for line in lines for j in line.jumps), key=lambda j: -positions[j.point.run.id])
+    shifts.sort(key=lambda group: -positions[group.run.id])
     line_of = {point.run.id: line for line in lines for point in line.points}
     columns = _POINT_COLUMNS | fields("setting", of=lambda point: line_of[point.run.id])
-    chart = history_chart(lines, positions, unit, visitor, lambda one: view.root(f"/runs/{one.id}"))
+    chart = history_chart(lines, styles, positions, unit, visitor, lambda one: view.root(f"/runs/{one.id}"))
     return view.render(
         "benchmark.html",
         view.arranged(Table("points", points[::-1], columns, page_size=25)),
-        Table("jumps", jumps, _JUMP_COLUMNS),
+        Table("jumps", shifts, _SHIFT_COLUMNS),
         name=name,
         unit=unit,
         higher_is_better=unit == OPS or (series.higher_is_better if series else None),
@@ -107,7 +113,7 @@ def benchmark(
         chosen=chosen,
         last=last,
         windows=sorted({*_WINDOWS, last}),
-        shown=shown,
+        styles=styles,
     )
 
 

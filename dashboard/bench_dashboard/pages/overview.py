@@ -4,13 +4,13 @@ from collections.abc import Sequence
 
 from fastapi import APIRouter, Response
 
-from bench_core.analysis.shifts import ShiftGroup
+from bench_core.analysis.shifts import ShiftGroup, newest_first
+from bench_core.analysis.trends import WINDOW, Trend, noisiest
 from bench_core.project.policy import matches
 from bench_dashboard.findings import OVERVIEW_PULLS
 from bench_dashboard.pages.benchmarks import TRACK_COLUMNS
 from bench_dashboard.pages.parts import comparisons_table, pushes_table
 from bench_dashboard.table import Table, fields
-from bench_dashboard.trend import WINDOW, Trend
 from bench_dashboard.view import ViewDep
 
 router = APIRouter()
@@ -23,9 +23,8 @@ _SHIFT_COLUMNS = {
 }
 
 
-def _newest_first(trends: Sequence[Trend]) -> list[ShiftGroup]:
-    groups = (group for trend in trends for group in trend.groups)
-    return sorted(groups, key=lambda group: group.run.commit_time or group.run.time, reverse=True)
+def _groups(trends: Sequence[Trend]) -> list[ShiftGroup]:
+    return newest_first(group for trend in trends for group in trend.groups)
 
 
 def _shifts_table(groups: Sequence[ShiftGroup]) -> Table[object]:
@@ -41,25 +40,24 @@ def overview(view: ViewDep) -> Response:
         return view.render("projects.html", latest={name: max(s.time for s in latest[name]) for name in latest})
     project = view.require_project()
     numbers = view.store.pulls(project, last=OVERVIEW_PULLS)[::-1]
-    pushes = view.findings.latest_pushes(project, numbers)
+    pushes = view.findings.standings(project, numbers)
     laters = [view.findings.trend(project, testbed) for testbed in view.testbeds]
     comparisons = [one for one in view.store.comparisons(project, last=50)[::-1] if one.pr is None][:5]
     latest_run = view.store.runs(project, mainline=True, last=1)
     view.settle([*laters, *(push.counts for push in pushes)])
 
     trends = [trend for later in laters if (trend := later.value)]
-    groups = _newest_first(trends)
+    groups = _groups(trends)
     mute = view.site.options.policy.mute
-    tracks = [t for trend in trends for t in trend.tracks if t.noise and t.current]
-    noisiest = sorted(tracks, key=lambda track: -(track.noise or 0.0))[:8]
+    tracks = noisiest(trends, 8)
     return view.render(
         "overview.html",
         pushes_table("pulls", pushes),
         comparisons_table(comparisons),
         _shifts_table(groups[:5]),
-        Table("noisiest", noisiest, TRACK_COLUMNS),
+        Table("noisiest", tracks, TRACK_COLUMNS),
         groups=groups[:5],
-        muted={track.series.name for track in noisiest if matches(track.series.name, mute)},
+        muted={track.series.name for track in tracks if matches(track.series.name, mute)},
         ready=len(trends) == len(laters),
         history=max((trend.runs for trend in trends), default=0),
         latest_run=latest_run[0] if latest_run else None,
@@ -73,7 +71,7 @@ def shifts(view: ViewDep, testbed: str = "", verdict: str = "", q: str = "") -> 
     view.settle(laters)
     trends = [trend for later in laters if (trend := later.value)]
     groups = []
-    for group in _newest_first(trends):
+    for group in _groups(trends):
         own = Table("own", group.shifts, {}).searched(q, lambda shift: shift.name).items
         if kept := tuple(shift for shift in own if verdict in ("", shift.verdict)):
             groups.append(group.model_copy(update={"shifts": kept}))

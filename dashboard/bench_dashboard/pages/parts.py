@@ -8,14 +8,15 @@ from typing import Annotated, Any
 from fastapi import Path, Query
 
 from bench_core import wording
-from bench_core.analysis.rows import shown_value
+from bench_core.analysis.headlines import by_urgency, stands_out
+from bench_core.metrics import Metric
 from bench_core.records import Comparison, Result, Row, Verdict
 from bench_core.report.csv import Cell
 from bench_core.store import ComparisonSummary
 from bench_dashboard import names, plot
 from bench_dashboard.change_chart import change_chart
 from bench_dashboard.facts import facts_table
-from bench_dashboard.findings import Counts, Push
+from bench_dashboard.findings import Counted, Counts
 from bench_dashboard.scale import ChangeScale
 from bench_dashboard.table import Table, fields
 from bench_dashboard.view import BenchmarkLinks, View
@@ -24,7 +25,6 @@ IdPath = Annotated[int, Path(ge=1, lt=2**31)]
 IdQuery = Annotated[int | None, Query(ge=1, lt=2**31)]
 LIST_LENGTH = 50
 
-_FLAGGED = (Verdict.SLOWER, Verdict.FAILED, Verdict.FASTER)
 _ROW_COLUMNS = {
     **fields("name", "unit", "max", "mean", "head", "base", "change", "low", "high", "verdict", "muted"),
     "notes": lambda row: " ".join(row.notes),
@@ -61,18 +61,12 @@ def judged(view: View, comparison: Comparison, /, **visitor: int | None) -> Judg
     return Judged(comparison, comparison.counts, scale, chart, families, link, (table, facts))
 
 
-def _stands_out(row: Row) -> bool:
-    if row.verdict is Verdict.UNSURE and row.low is not None and row.high is not None:
-        return not row.low <= 0 <= row.high
-    return row.verdict in _FLAGGED
-
-
 def _by_family(rows: Sequence[Row], families: dict[str, str]) -> list[Row]:
     """The rows that stand out, by verdict and worst family first; then all the others, in the suite's order."""
     groups: dict[tuple[Verdict | None, str], list[Row]] = {}
-    for row in wording.by_urgency(filter(_stands_out, rows)):
+    for row in by_urgency(filter(stands_out, rows)):
         groups.setdefault((row.verdict, families[row.name]), []).append(row)
-    for row in filterfalse(_stands_out, rows):
+    for row in filterfalse(stands_out, rows):
         groups.setdefault((None, families[row.name]), []).append(row)
     return [row for group in groups.values() for row in group]
 
@@ -84,7 +78,7 @@ def results_table(view: View, results: Sequence[Result]) -> Table[Result]:
 
 
 def _rate(result: Result) -> float | None:
-    return shown_value(result.value, result.unit)
+    return Metric.of(result).shown(result.value)
 
 
 def _count_columns(counts: Callable[[Any], Counts | None]) -> dict[str, Callable[[Any], Cell]]:
@@ -94,7 +88,7 @@ def _count_columns(counts: Callable[[Any], Counts | None]) -> dict[str, Callable
     return {verdict.value: column(verdict) for verdict in Verdict}
 
 
-def pushes_table(name: str, pushes: Sequence[Push]) -> Table[Push]:
+def pushes_table(name: str, pushes: Sequence[Counted]) -> Table[Counted]:
     described = fields("pr", "testbed", "time", "branch", "message", of=lambda push: push.stored)
     return Table(name, pushes, described | fields("commit") | _count_columns(lambda push: push.counts.now()))
 

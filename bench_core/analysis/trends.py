@@ -1,20 +1,20 @@
 """What the recent history of one testbed shows."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import datetime
 
 import numpy as np
 
-from bench_core.analysis.rows import shown_unit
 from bench_core.analysis.shifts import Shift, ShiftGroup, group_shifts
 from bench_core.analysis.timeline import read_timeline
 from bench_core.judge.noise import Floats, noise
+from bench_core.metrics import Metric
 from bench_core.project.policy import Policy
 from bench_core.store import Series, Store
-from bench_dashboard.names import natural
 
 WINDOW = 200
-"""How many of the default branch's latest runs the pages look at."""
+"""How many of the default branch's latest runs a trend covers."""
 
 RECENT = 50
 """How many of the latest values a benchmark's stated noise comes from."""
@@ -32,6 +32,10 @@ class Track:
     shift: Shift | None
     shift_time: datetime | None
     current: bool
+
+    @property
+    def metric(self) -> Metric:
+        return Metric.of(self.series)
 
 
 @dataclass(frozen=True)
@@ -51,8 +55,13 @@ def read_trend(store: Store, project: str, testbed: str, policy: Policy) -> Tren
     for lane in (timeline, *timeline.beside):
         for series, values in lane.values.items():
             recent = values[~np.isnan(values)][-RECENT:].copy()
-            shift, time = latest.get((lane.setting, series.name, shown_unit(series.unit)), (None, None))
+            shift, time = latest.get((lane.setting, series.name, Metric.of(series).shown_unit), (None, None))
             current = not np.isnan(values[-RECENT:]).all()
             tracks.append(Track(series, testbed, lane.setting, recent, noise(recent), shift, time, current))
-    tracks.sort(key=lambda track: natural(track.series.name))
     return Trend(len(timeline.runs), groups, tracks)
+
+
+def noisiest(trends: Iterable[Trend], most: int) -> list[Track]:
+    """Of the series that are still measured."""
+    tracks = (track for trend in trends for track in trend.tracks if track.noise and track.current)
+    return sorted(tracks, key=lambda track: -(track.noise or 0.0))[:most]

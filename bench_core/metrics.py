@@ -1,0 +1,67 @@
+"""What a benchmark's number means, and how it is shown."""
+
+import math
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import Protocol
+
+from bench_core.records import OPS, SECONDS
+
+SMALLEST = 1e-300
+"""A value up to this is as good as zero: it has no ratio and no rate."""
+
+
+class _HasUnit(Protocol):
+    @property
+    def unit(self) -> str: ...
+
+    @property
+    def higher_is_better(self) -> bool: ...
+
+
+@dataclass(frozen=True)
+class Metric:
+    """Values are stored and judged in `unit`. With a `rate_unit`, reports show their reciprocal in that.
+
+    An `exact` metric, such as a count, is the same in every run of the same code, so no noise is allowed for.
+    """
+
+    name: str
+    unit: str
+    higher_is_better: bool = False
+    exact: bool = False
+    rate_unit: str | None = None
+
+    @staticmethod
+    def of(measured: _HasUnit) -> "Metric":
+        """The metric of a result or a series."""
+        return _metric(measured.unit, measured.higher_is_better)
+
+    @property
+    def shown_unit(self) -> str:
+        return self.rate_unit or self.unit
+
+    def shown(self, value: float | None) -> float | None:
+        """A value in `shown_unit`."""
+        if value is None or self.rate_unit is None:
+            return value
+        return 1 / value if value > SMALLEST else None
+
+    def stored(self, shown: float) -> float:
+        """A positive value in `shown_unit`, back in `unit`."""
+        return 1 / shown if self.rate_unit else shown
+
+    def gain(self, old: float, new: float) -> float:
+        """The log of how many times better `new` is than `old`. Both are positive."""
+        growth = math.log(new) - math.log(old)
+        return growth if self.higher_is_better else -growth
+
+
+TIME = Metric("time", SECONDS, rate_unit=OPS)
+
+
+@lru_cache(maxsize=256)
+def _metric(unit: str, higher_is_better: bool) -> Metric:
+    if unit == TIME.unit:
+        return Metric(TIME.name, unit, higher_is_better, rate_unit=TIME.rate_unit)
+    return Metric(unit, unit, higher_is_better)
