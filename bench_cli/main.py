@@ -10,7 +10,7 @@ from typing import Annotated
 
 import typer
 
-from bench_core.errors import BenchError
+from bench_core.errors import BenchError, GateFailed
 
 # In the order of `--help`: measuring, reading results, GitHub, and the server.
 _COMMANDS = (
@@ -61,6 +61,11 @@ def main(argv: Sequence[str] | None = None) -> None:
     except BenchError as error:
         print(f"error: {error}", file=sys.stderr)
         raise SystemExit(2) from error
+    except GateFailed as failure:
+        from bench_cli.terminal import tell_failure
+
+        tell_failure(failure)
+        raise SystemExit(1) from failure
     except Exception as error:
         # Python's own status for this is 1, which would read as a failed gate.
         traceback.print_exc()

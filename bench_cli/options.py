@@ -3,11 +3,15 @@
 from collections.abc import Callable
 from enum import StrEnum
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from bench_core.errors import BenchError
 from bench_core.project.quantities import parse_duration, parse_threshold
+
+if TYPE_CHECKING:
+    from bench_core.project.rules import Overrules
 
 
 class Format(StrEnum):
@@ -26,6 +30,17 @@ def _parser(parse: Callable[[str], float]) -> Callable[[str], float]:
     return parse_or_explain
 
 
+def overrules(threshold: float | None = None, fail_on: list[str] | None = None) -> "Overrules":
+    """`--threshold`, and the verdicts of every `--fail-on`."""
+    from bench_core.project.rules import Overrules
+    from bench_core.project.settings import parse_verdicts
+
+    try:
+        return Overrules(threshold, parse_verdicts(fail_on) if fail_on else None)
+    except ValueError as error:
+        raise BenchError(f"--fail-on: {error}") from error
+
+
 _duration = _parser(parse_duration)
 
 FormatOption = Annotated[Format, typer.Option("--format", help="How to print the result.")]
@@ -39,7 +54,7 @@ ThresholdOption = Annotated[
     ),
 ]
 FailOnOption = Annotated[
-    str | None,
+    list[str] | None,
     typer.Option("--fail-on", metavar="VERDICTS", help="Exit with 1 on these verdicts, such as slower,failed."),
 ]
 PrOption = Annotated[
@@ -105,5 +120,5 @@ AllocatorOption = Annotated[
 ]
 OutputOption = Annotated[
     Path | None,
-    typer.Option("--output", dir_okay=False, metavar="FILE", help="Also write the comparison JSON here."),
+    typer.Option("--output", dir_okay=False, metavar="FILE", help="Also write the result here, as JSON."),
 ]

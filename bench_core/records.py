@@ -179,6 +179,7 @@ class Run(Record):
     environment: Environment = Environment()
     protocol: Protocol = Protocol()
     details: Details = Field(default_factory=dict)
+    partial: bool = Field(default=False, description="Measuring was cut short. No store takes it.")
     results: tuple[Result, ...] = Field(min_length=1, max_length=MAX_BENCHMARKS)
 
     @model_validator(mode="after")
@@ -226,6 +227,11 @@ class Row(Record):
     pairs: Count | None = Field(default=None, description="Process pairs behind a paired verdict.")
     hotspots: tuple[Hotspot, ...] = ()
 
+    @property
+    def verdicts(self) -> tuple[Verdict, ...]:
+        """What the gate goes by."""
+        return (self.verdict,)
+
 
 class Side(Record):
     """One side of a comparison. `measured` is the merge commit, if that was run in place of `commit`."""
@@ -261,6 +267,7 @@ class Comparison(Record):
     head: Side
     time: Time | None = None
     shard: Shard | None = None
+    partial: bool = Field(default=False, description="Measuring was cut short. No store takes it.")
     notes: tuple[Text, ...] = ()
     rows: tuple[Row, ...] = Field(max_length=MAX_BENCHMARKS)
 

@@ -52,58 +52,31 @@ def compare(
 
     Arguments after -- go to pytest, as in: bench compare main -- benchmarks -k gae
     """
-    import os
+    from bench_cli.terminal import Terminal
+    from bench_core.project.context import Context
+    from bench_core.workflows import compare as workflow
+    from bench_core.workflows.suite import SuiteOptions
 
-    from bench_cli import output as out
-    from bench_cli.measuring import settings_at, suite_here
-    from bench_cli.progress import progress_display
-    from bench_cli.stores import open_store
-    from bench_core.project.event import read_event
-    from bench_core.project.git import Repository
-    from bench_core.project.origin import find_origin
-    from bench_core.project.settings import load_settings
-    from bench_core.workflows import compare as engine
-
-    part = _parse_shard(shard)
-    out.check_writable(output)
-    out.check_writable(samples)
-    repository = Repository.require(Path.cwd())
-    for typed in filter(None, (base, head)):
-        if os.path.lexists(typed.partition("::")[0]) and not repository.lookup(typed):
-            raise BenchError(f"{typed!r} is a path, not a commit. Arguments for pytest go after --")
-    suite = suite_here(
-        repository,
-        context.obj,
-        exclusive=exclusive,
-        base_python=base_python,
+    suite = SuiteOptions(
+        pytest_args=tuple(context.obj) or None,
         python=python,
         setup=setup,
         budget=budget,
         timeout=timeout,
+        exclusive=("*",) if exclusive else None,
         fixed_allocator=fixed_allocator,
         project=project,
         testbed=testbed,
     )
-    event = read_event(os.environ)
-    origin = find_origin(repository, suite.folder, suite.settings, event, pr, head)
-    revisions = engine.choose_revisions(repository, base, head, origin, event)
-    # A proposed change is judged by the rules that it is asking to join, so that it cannot mute itself.
-    proposed = origin.pr is not None or (event is not None and event.name == "merge_group")
-    rules = settings_at(repository, revisions.base) if proposed else suite.settings
-    gate = out.gate(fail_on, rules)
-
-    with open_store(db, server, writes=None if part else origin.project) as store:
-        with progress_display() as progress:
-            comparison, measured = engine.compare(
-                revisions, suite, origin, rules.policy(threshold), progress=progress, shard=part
-            )
-        if proposed and rules != load_settings(Path.cwd()):
-            note = "This change edits [tool.bench]. Thresholds, mutes and the gate are still the base's."
-            comparison = comparison.replace(notes=(*comparison.notes, note))
-        # Printing comes first, so that a store that has gone away does not cost the result.
-        out.print_comparison(comparison, style, output)
-        if samples:
-            out.write_file(samples, measured.samples_json())
-        if not part:
-            store.add([comparison])
-    out.conclude([comparison], gate)
+    request = workflow.CompareRequest(
+        base,
+        head,
+        suite,
+        options.overrules(threshold, fail_on),
+        base_python=base_python,
+        pr=pr,
+        shard=_parse_shard(shard),
+        output=output,
+        samples=samples,
+    )
+    workflow.compare(Context(), Terminal(style, db, server), request)

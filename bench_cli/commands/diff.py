@@ -14,8 +14,8 @@ from bench_cli.options import (
     PrOption,
     TestbedOption,
     ThresholdOption,
+    overrules,
 )
-from bench_core.errors import BenchError
 
 app = typer.Typer()
 
@@ -40,28 +40,10 @@ def diff(
     project: ProjectOption = None,
 ) -> None:
     """Compare two result files. Needs no store and no git."""
-    from pydantic import ValidationError
+    from bench_cli.terminal import Terminal
+    from bench_core.project.context import Context
+    from bench_core.project.provenance import Overrides
+    from bench_core.workflows import diff as workflow
 
-    from bench_cli.output import conclude, gate, print_comparison
-    from bench_core.analysis.runs import compare_fixed, compare_runs
-    from bench_core.formats import read_run
-    from bench_core.formats.problems import explain
-    from bench_core.project.settings import load_settings
-
-    settings = load_settings(Path.cwd())
-    failing = gate(fail_on, settings)
-    compare = compare_fixed if rule is Rule.FIXED else compare_runs
-    base, head = read_run(old), read_run(new)
-    try:
-        comparison = compare(base, head, settings.policy(threshold))
-        comparison = comparison.replace(
-            base=comparison.base.replace(file=str(old)),
-            head=comparison.head.replace(file=str(new)),
-            pr=pr or comparison.pr,
-            testbed=testbed or settings.testbed or comparison.testbed,
-            project=project or settings.project or comparison.project,
-        )
-    except ValidationError as error:
-        raise BenchError(explain(error, None)) from error
-    print_comparison(comparison, style)
-    conclude([comparison], failing)
+    typed, labels = overrules(threshold, fail_on), Overrides(pr=pr, testbed=testbed, project=project)
+    workflow.diff(Context(), Terminal(style), old, new, fixed=rule is Rule.FIXED, typed=typed, labels=labels)

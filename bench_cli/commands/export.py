@@ -8,7 +8,6 @@ from typing import Annotated
 import typer
 
 from bench_cli.options import DbOption, PrOption, ServerOption, TestbedOption
-from bench_core.errors import BenchError
 
 app = typer.Typer()
 
@@ -32,24 +31,14 @@ def export(
     server: ServerOption = None,
 ) -> None:
     """Print the results of all stored runs. Each is one row, in commit order."""
-    from bench_cli.output import tell
-    from bench_cli.stores import open_store, pick_project
+    from bench_cli.terminal import Terminal
+    from bench_core.project.context import Context
     from bench_core.report.export import results_as_csv, results_as_json
-    from bench_core.store import every_result
+    from bench_core.workflows.reading import select_results
 
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8", newline="")
-    with open_store(db, server) as store:
-        projects = [pick_project(store, project)] if project else store.projects()
-        labels = sorted({label for name in projects for label in store.testbeds(name)})
-        if testbed and labels and testbed not in labels:
-            raise BenchError(f"the store has no testbed {testbed!r}. It has {', '.join(labels)}")
-        if not any(store.runs(name, testbed=testbed, pr=pr, last=1) for name in projects):
-            tell("note: there are no such runs. `bench run` and `bench ingest` store runs.")
-        results = (
-            (run, result)
-            for name in projects
-            for run, result in every_result(store, name, testbed=testbed)
-            if pr in (None, run.pr)
-        )
+    terminal = Terminal(db=db, server=server)
+    with terminal.store() as store:
+        results = select_results(Context(), terminal, store, project=project, testbed=testbed, pr=pr)
         sys.stdout.writelines((results_as_json if style is ExportFormat.JSON else results_as_csv)(results))

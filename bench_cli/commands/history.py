@@ -1,7 +1,6 @@
 """`bench history`: one benchmark over the default branch."""
 
 import json
-from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -34,15 +33,17 @@ def history(
     server: ServerOption = None,
 ) -> None:
     """Print one benchmark's results in commit order, with its shifts."""
-    from bench_cli.output import show
-    from bench_cli.stores import open_store, pick_project
+    from bench_cli.stores import open_store
+    from bench_cli.terminal import show
     from bench_core.analysis.history import read_histories
-    from bench_core.project.settings import load_settings
+    from bench_core.project.context import Context
     from bench_core.report.listings import history_listing, to_markdown, to_terminal
+    from bench_core.workflows.reading import pick_project
 
-    policy = load_settings(Path.cwd()).policy(threshold)
+    here = Context()
+    policy = here.settings.policy(threshold)
     with open_store(db, server) as store:
-        histories = read_histories(store, pick_project(store, project), name, policy, testbed=testbed, last=last)
+        histories = read_histories(store, pick_project(here, store, project), name, policy, testbed=testbed, last=last)
     if style is Format.JSON:
         print(json.dumps([each.model_dump(mode="json") for each in histories], indent=2))
     elif style is Format.MARKDOWN:

@@ -34,7 +34,7 @@ def init(
 
     Arguments after -- become pytest-args.
     """
-    from bench_cli.output import tell
+    from bench_cli.terminal import tell
     from bench_core.github.scaffold import Plan, guess_install, guess_python, with_settings, workflows
     from bench_core.project.git import Repository
     from bench_core.project.settings import load_settings

@@ -20,18 +20,8 @@ def merge(
     server: options.ServerOption = None,
 ) -> None:
     """Join the shards of one comparison; store and print it."""
-    from bench_cli import output as out
-    from bench_cli.measuring import binding_settings
-    from bench_cli.stores import open_store
-    from bench_core.analysis.shards import merge as join
-    from bench_core.formats import read_comparison
-    from bench_core.project.git import Repository
+    from bench_cli.terminal import Terminal
+    from bench_core.project.context import Context
+    from bench_core.workflows import merge as workflow
 
-    out.check_writable(output)
-    comparison = join({str(path): read_comparison(path) for path in shards})
-    rules = binding_settings(Repository.find(Path.cwd()), comparison.base.commit, comparison.pr)
-    gate = out.gate(fail_on, rules)
-    with open_store(db, server) as store:
-        out.print_comparison(comparison, style, output)
-        store.add([comparison])
-    out.conclude([comparison], gate)
+    workflow.merge(Context(), Terminal(style, db, server), shards, options.overrules(fail_on=fail_on), output)

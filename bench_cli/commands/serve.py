@@ -28,15 +28,14 @@ def serve(
     db: DbOption = None,
 ) -> None:
     """Serve the dashboard and its JSON API."""
-    from pathlib import Path
 
-    from bench_cli.output import tell
     from bench_cli.stores import open_database
-    from bench_core.project.settings import load_settings
+    from bench_cli.terminal import tell
+    from bench_core.project.context import Context
     from bench_dashboard import Options, create_app
     from bench_dashboard.server import address_of, listen, run
 
-    policy = load_settings(Path.cwd()).policy()
+    policy = Context().settings.policy()
     options = Options(private=private, root_path=root_path, forge=forge, policy=policy)
     with listen(host, port) as listener, open_database(db) as database:
         application = create_app(database, options)

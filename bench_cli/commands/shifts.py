@@ -1,7 +1,6 @@
 """`bench shifts`: lasting changes on the default branch."""
 
 import json
-from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -15,7 +14,6 @@ from bench_cli.options import (
     TestbedOption,
     ThresholdOption,
 )
-from bench_core.errors import BenchError
 
 app = typer.Typer()
 
@@ -34,28 +32,19 @@ def shifts(
     server: ServerOption = None,
 ) -> None:
     """Print the lasting changes on the default branch. They are grouped by commit, newest first."""
-    from bench_cli.output import show, tell
-    from bench_cli.stores import open_store, pick_project
+    from bench_cli.terminal import Terminal, show
     from bench_core import wording
     from bench_core.analysis.shifts import find_shifts
-    from bench_core.judge.shifts import MIN_LENGTH
-    from bench_core.project.settings import load_settings
+    from bench_core.project.context import Context
     from bench_core.report.listings import shift_listing, to_markdown, to_terminal
+    from bench_core.workflows.reading import check_history, pick_project
 
-    policy = load_settings(Path.cwd()).policy(threshold)
-    with open_store(db, server) as store:
-        name = pick_project(store, project)
-        labels = store.testbeds(name)
-        if testbed and testbed not in labels:
-            raise BenchError(f"{name} has no testbed {testbed!r}. It has {', '.join(labels)}")
+    here, terminal = Context(), Terminal(style, db, server)
+    policy = here.settings.policy(threshold)
+    with terminal.store() as store:
+        name = pick_project(here, store, project)
+        check_history(terminal, store, name, testbed, last)
         groups = find_shifts(store, name, policy, testbed=testbed, last=last)
-        for label in [testbed] if testbed else labels:
-            runs = len(store.runs(name, testbed=label, mainline=True, last=min(last, 2 * MIN_LENGTH)))
-            if runs < 2 * MIN_LENGTH:
-                tell(
-                    f"note: {label!r} has {wording.count(runs, 'run')} of the default branch, "
-                    f"and a shift needs {2 * MIN_LENGTH} to show."
-                )
     if style is Format.JSON:
         # A run's environment lists every package, and `differences` has what matters of it.
         brief = {"environment", "protocol"}

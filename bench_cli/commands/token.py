@@ -24,12 +24,13 @@ def create(
     db: DbOption = None,
 ) -> None:
     """Print a new token for one project."""
-    from bench_cli.output import tell
-    from bench_cli.stores import open_database, own_project
+    from bench_cli.stores import open_database
+    from bench_cli.terminal import tell
+    from bench_core.project.context import Context
     from bench_core.records import MAX_LABEL_LENGTH
     from bench_db import Tokens
 
-    project = own_project(project)
+    project = Context().project(project)
     if project is None:
         raise BenchError("a token is for one project, and this is no git repository. Give --project NAME")
     if max(len(project), len(name)) > MAX_LABEL_LENGTH:
@@ -48,7 +49,7 @@ def list_tokens(
     db: DbOption = None,
 ) -> None:
     """List the tokens, without their secrets."""
-    from bench_cli.output import show, tell
+    from bench_cli.terminal import show, tell
     from bench_core.report.terminal import literal, plain_table
     from bench_db import Tokens
 
@@ -73,7 +74,7 @@ def revoke(
     db: DbOption = None,
 ) -> None:
     """Revoke a token. A running server refuses it from the next request on."""
-    from bench_cli.output import tell
+    from bench_cli.terminal import tell
     from bench_db import Tokens
 
     with _existing(db) as database:

@@ -138,6 +138,21 @@ def qualified_branch(project: str | None, branch: str | None) -> str:
     return f"{(project or 'unknown').partition('/')[0]}:{branch or ''}"[:MAX_LABEL_LENGTH]
 
 
+def pushed_commit(event: Event | None, commit: str | None, repository: Repository | None = None) -> str | None:
+    """The id by which people know what a job measured.
+
+    A pull request's job measures a merge commit that is thrown away, so the pull request's head stands for that,
+    for a commit made on top of either, and for no commit at all.
+    """
+    if event is None or event.pr is None or event.head is None:
+        return commit
+    own = {event.head, event.head if event.name == "pull_request_target" else event.checkout}
+    if commit is None or commit in own:
+        return event.head
+    on_top = repository and repository.lookup(commit) and own.intersection(repository.parents(commit))
+    return event.head if on_top else commit
+
+
 def base_commit(repository: Repository, event: Event) -> str | None:
     """The commit to compare the checkout with, fetched if the clone lacks it. None if there is none.
 
@@ -146,42 +161,35 @@ def base_commit(repository: Repository, event: Event) -> str | None:
     merge base.
     """
     head = repository.resolve("HEAD")
-    parents = _parents(repository, head)
+    parents = repository.parents(head)
     if event.name == "pull_request_target" and head == event.checkout:
         raise BenchError(
             "pull_request_target checks out the base branch, so there is no change to measure. "
             "Measure on the pull_request event"
         )
-    merged = len(parents) == 2 and head != event.head and (head == event.checkout or parents[1] == event.head)
-    if event.pr is not None and merged:
-        return _fetch(repository, parents[0])
+    if len(parents) == 2 and pushed_commit(event, head, repository) != head:
+        return fetch_commit(repository, parents[0])
     if event.name == "merge_group":
         previous = event.previous or next(iter(parents), None)
-        return _fetch(repository, previous) if previous else None
+        return fetch_commit(repository, previous) if previous else None
     target = event.base_branch or event.default_branch or repository.default_branch()
     if event.pr is None and event.branch == target:
         for commit in filter(None, (event.previous, *parents[:1])):
             try:
-                return _fetch(repository, commit)
+                return fetch_commit(repository, commit)
             except BenchError:
                 continue
         return None
-    return _merge_base(repository, head, target) if target else None
+    return _fork_point(repository, head, target) if target else None
 
 
-def _parents(repository: Repository, commit: str) -> list[str]:
-    """Read from the object itself, since a shallow clone hides them from every other command."""
-    header = repository.git("cat-file", "commit", commit).partition("\n\n")[0]
-    return re.findall(r"^parent (\w+)$", header, re.MULTILINE)
-
-
-def _fetch(repository: Repository, commit: str) -> str:
+def fetch_commit(repository: Repository, commit: str) -> str:
     if repository.lookup(commit) is None:
         _from_origin(repository, ["--depth=1"] if repository.is_shallow() else [], commit)
     return repository.resolve(commit)
 
 
-def _merge_base(repository: Repository, head: str, branch: str) -> str:
+def _fork_point(repository: Repository, head: str, branch: str) -> str | None:
     tip = f"refs/remotes/origin/{branch}"
     refspec = f"+refs/heads/{branch}:{tip}"
     if repository.is_shallow():
@@ -189,7 +197,8 @@ def _merge_base(repository: Repository, head: str, branch: str) -> str:
         _from_origin(repository, ["--unshallow"], refspec, head)
     elif repository.lookup(tip) is None:
         _from_origin(repository, [], refspec)
-    return repository.merge_base(head, tip)
+    # A local branch of that name may be a fork's.
+    return repository.fork_point(head, branch, only_origin=True)
 
 
 def _from_origin(repository: Repository, options: list[str], *refspecs: str) -> None:

@@ -80,6 +80,19 @@ class Repository:
             raise BenchError(f"{first} and {second} have no common ancestor here.{self._shallow_hint()}")
         return commit
 
+    def fork_point(self, commit: str, branch: str | None, *, only_origin: bool = False) -> str | None:
+        """Where `commit` left a branch, or None if there is no such branch. A later speed-up there plays no part."""
+        places = ("remotes/origin",) if only_origin else ("remotes/origin", "heads")
+        tips = [tip for place in places if branch and self.lookup(tip := f"refs/{place}/{branch}")]
+        bases = [self.merge_base(commit, tip) for tip in tips]
+        # Either copy of the branch may be behind the other; the later fork point is the true one.
+        return self.git("merge-base", "--independent", *bases).split()[0] if bases else None
+
+    def parents(self, commit: str) -> list[str]:
+        """Read from the object itself, since a shallow clone hides them from every other command."""
+        header = self.git("cat-file", "commit", commit).partition("\n\n")[0]
+        return re.findall(r"^parent (\w+)$", header, re.MULTILINE)
+
     def branch(self) -> str | None:
         # `--short` would give `heads/NAME` if a tag has the same name.
         return (self.ask("symbolic-ref", "--quiet", "HEAD") or "").removeprefix("refs/heads/") or None

@@ -12,14 +12,11 @@ from bench_core.records import DETACHED, Label, PullNumber, Record
 
 
 class Origin(Record):
-    """`head` is the pull request's own commit, when the checkout may be a merge commit made from it."""
-
     project: Label
     testbed: Label
     pr: PullNumber | None = None
     branch: Label | None = None
     default_branch: Label | None = None
-    head: Label | None = None
 
 
 def find_origin(
@@ -51,7 +48,6 @@ def find_origin(
             pr=pr or (event.pr if event else None),
             branch=branch or (DETACHED if repository else None),
             default_branch=settings.default_branch or default_branch,
-            head=event.head if event and event.pr and not elsewhere else None,
         )
     except ValidationError as error:
         problem = error.errors()[0]

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -9,8 +10,9 @@ from typing import Any
 from bench_core.errors import BenchError
 from bench_core.project.event import Event, base_commit
 from bench_core.project.git import Repository
+from bench_core.project.revisions import identified
 from bench_core.project.settings import Settings
-from bench_core.records import DETACHED, Comparison, Run
+from bench_core.records import DETACHED, Comparison, Run, Side
 
 __all__ = ["Overrides", "Provenance"]
 
@@ -68,9 +70,9 @@ class Provenance:
         run = run.replace(**{name: value for name, value in stated.items() if value is not None})
         if self.repository and known:
             run = self._from_git(run, self.repository, known)
-        # The merge commit that a pull request's job measures is thrown away. People know the head's id.
-        if event and event.pr and event.head not in (None, commit) and commit == event.checkout and not given.commit:
-            run = run.replace(commit=event.head, message=None, details={**run.details, "measured": commit})
+        side = identified(Side(), commit, self.repository, event) if event and not given.commit else Side()
+        if side.measured:
+            run = run.replace(commit=side.commit, message=side.message, details={**run.details, "measured": commit})
         return run
 
     def _job_of(self, commit: str | None) -> Event | None:
@@ -97,14 +99,15 @@ class Provenance:
             ancestors=repository.ancestors(commit) or run.ancestors,
             default_branch=run.default_branch or self._default_branch,
         )
-        branch, forks = run.default_branch, self._forks(repository, commit, run.default_branch)
-        if forks and run.branch in (None, DETACHED) and run.pr is None:
+        fork = None
+        with suppress(BenchError):
+            fork = repository.fork_point(commit, run.default_branch)
+        if fork and run.branch in (None, DETACHED) and run.pr is None:
             current = repository.branch() if repository.lookup("HEAD") == commit else None
-            run = run.replace(branch=branch if commit in forks else current or DETACHED)
+            run = run.replace(branch=run.default_branch if fork == commit else current or DETACHED)
         # A commit that the default branch holds already needs no base: its ancestors say enough.
-        if forks and run.base is None and not run.mainline and commit not in forks:
-            nearest = repository.ask("rev-list", "--topo-order", "--max-count=1", *forks)
-            run = run.replace(base=nearest)
+        if fork != commit and run.base is None and not run.mainline:
+            run = run.replace(base=fork)
         return run
 
     def _comparison(self, comparison: Comparison) -> Comparison:
@@ -140,12 +143,6 @@ class Provenance:
             cause = "this repository has no such commit" if self.repository else "this is no git repository"
             raise BenchError(f"only git can tell what {revision!r} is, and {cause}. Give the commit's id")
         return known or revision
-
-    @staticmethod
-    def _forks(repository: Repository, commit: str, branch: str | None) -> list[str]:
-        """The merge bases with the default branch, as it is here and as it is on the origin."""
-        tips = (f"refs/heads/{branch}", f"refs/remotes/origin/{branch}") if branch else ()
-        return [fork for tip in tips if (fork := repository.ask("merge-base", commit, tip))]
 
     @cached_property
     def _own_project(self) -> str | None:

@@ -18,11 +18,23 @@ def _words(value: Any) -> Any:
 
 
 def _one_or_many(value: Any) -> Any:
+    if not isinstance(value, str | list | tuple):
+        raise ValueError(f'write a pattern or a list of them, such as ["test_disk*"], not {value!r}')
     return [value] if isinstance(value, str) else value
 
 
-def _comma_separated(value: Any) -> Any:
-    return value.replace(",", " ").split() if isinstance(value, str) else value
+def _all_or_patterns(value: Any) -> Any:
+    return (["*"] if value else []) if isinstance(value, bool) else value
+
+
+def parse_verdicts(value: Any) -> tuple[Verdict, ...]:
+    """Verdicts in any case, from a list or from text with commas or spaces between them."""
+    text = " ".join(map(str, value)) if isinstance(value, list | tuple) else str(value)
+    words = text.lower().replace(",", " ").split()
+    for word in words:
+        if word not in set(Verdict):
+            raise ValueError(f"{word!r} is not a verdict. The verdicts are {', '.join(Verdict)}")
+    return tuple(map(Verdict, words))
 
 
 Threshold = Annotated[float, BeforeValidator(parse_threshold)]
@@ -45,11 +57,11 @@ class Settings(BaseModel):
     budget: Duration | None = None
     timeout: Duration | None = None
     fixed_allocator: bool = True
-    exclusive: Patterns = ()
+    exclusive: Annotated[Patterns, BeforeValidator(_all_or_patterns)] = ()
     threshold: Threshold = DEFAULT_THRESHOLD
     thresholds: dict[str, Threshold] = {}
     mute: Patterns = ()
-    fail_on: Annotated[tuple[Verdict, ...], BeforeValidator(_comma_separated)] = ()
+    fail_on: Annotated[tuple[Verdict, ...], BeforeValidator(parse_verdicts)] = ()
 
     def policy(self, threshold: float | None = None) -> Policy:
         return Policy(self.threshold if threshold is None else threshold, self.thresholds, self.mute)

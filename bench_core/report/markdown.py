@@ -7,10 +7,10 @@ from dataclasses import dataclass
 
 from bench_core import wording
 from bench_core.analysis.headlines import FLAGS, by_urgency
-from bench_core.records import Comparison, Row, Side, Verdict
+from bench_core.records import Comparison, Row, Run, Side, Verdict
 from bench_core.report import answers, gfm
 
-__all__ = ["render_markdown"]
+__all__ = ["render_markdown", "render_run_markdown"]
 
 _CHANGE = "Change (95% interval)"
 # So that no single row or note can crowd out the others.
@@ -63,6 +63,11 @@ def render_markdown(
     explained = bisect.bisect(counts[:listed], limit, key=lambda n: size(listed, n, 0))
     tabled = bisect.bisect(counts, limit, key=lambda n: size(listed, explained, n))
     return render(_Extent(listed, explained, tabled if tabled > len(changed) else 0))
+
+
+def render_run_markdown(run: Run) -> str:
+    cells = ([gfm.code(result.name), *wording.result_cells(result)] for result in run.results)
+    return gfm.table(("Name", *wording.RESULT_HEADERS), cells)
 
 
 def _by_claim(rows: Sequence[Row]) -> list[Row]:

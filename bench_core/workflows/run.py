@@ -1,49 +1,76 @@
-"""The working tree, measured on its own."""
+"""`bench run`: the working tree, measured on its own and stored."""
 
+from contextlib import suppress
 from datetime import UTC, datetime
+from pathlib import Path
 
-from bench_core.errors import BenchError
-from bench_core.measure.session import Progress, Session, Suite, is_dirty
-from bench_core.project.event import Event
-from bench_core.project.git import Repository
-from bench_core.project.origin import Origin
-from bench_core.records import Run
-from bench_core.workflows.compare import choose_revisions
+from bench_core.analysis.baselines import against_baseline
+from bench_core.errors import BenchError, GateFailed
+from bench_core.measure.session import Session, is_dirty
+from bench_core.project.context import Context
+from bench_core.project.origin import find_origin
+from bench_core.project.policy import matches
+from bench_core.project.revisions import default_base, identified
+from bench_core.project.rules import Overrules, binding_rules, is_proposed
+from bench_core.records import Run, Status, Verdict
+from bench_core.store import Store
+from bench_core.workflows.deliver import check_writable, deliver
+from bench_core.workflows.frontend import Frontend
+from bench_core.workflows.gate import conclude
+from bench_core.workflows.suite import SuiteOptions, find_suite
 
 
-def measure_run(suite: Suite, origin: Origin, event: Event | None, *, progress: Progress) -> Run:
-    repository = suite.repository
+def run(
+    context: Context, frontend: Frontend, options: SuiteOptions, typed: Overrules, pr: int | None, output: Path | None
+) -> None:
+    check_writable(output)
+    # A repository that git refuses to read must not pass for none: the run would be stored without its commit.
+    in_git = any((folder / ".git").exists() for folder in (context.folder, *context.folder.parents))
+    repository = context.require_repository() if in_git else None
+    suite = find_suite(context, options)
+    origin = find_origin(repository, suite.folder, suite.settings, context.event, pr)
     commit = repository.lookup("HEAD") if repository else None
     dirty = is_dirty(repository) if repository else False
-    with Session(suite, progress) as session:
-        stage, results = session.run(None if dirty else commit)
-    measured = Run(
-        project=origin.project,
-        testbed=origin.testbed,
-        commit=origin.head or commit,
-        dirty=dirty,
-        branch=origin.branch,
-        default_branch=origin.default_branch,
-        pr=origin.pr,
-        time=datetime.now(UTC),
-        environment=stage.environment,
-        protocol=stage.protocol,
-        details={"measured": commit} if origin.head and origin.head != commit else {},
-        results=results,
-    )
-    if repository and commit:
-        return measured.replace(
-            message=repository.subject(commit),
-            commit_time=repository.commit_time(commit),
-            base=None if measured.mainline else _base(repository, origin, event),
-            ancestors=repository.ancestors(commit),
+
+    with frontend.store(origin.project) as store:
+        with frontend.progress() as progress, Session(suite, progress) as session:
+            side, results = session.run(None if dirty else commit)
+        side = identified(side, commit, repository, context.event)
+        measured = Run(
+            **dict(origin),
+            **side.model_dump(include={"commit", "message", "environment", "protocol"}),
+            dirty=dirty,
+            time=datetime.now(UTC),
+            details={"measured": side.measured} if side.measured else {},
+            results=results,
         )
-    return measured
+        measured = _placed(context, measured, commit) if commit else measured
+        useful = any(result.status is Status.MEASURED for result in results)
+        receipt = deliver(context, frontend, measured, store if useful else None, output)
+        if receipt is None:
+            raise BenchError("no benchmark could be measured, so the run was not stored")
+        frontend.tell(f"Stored as run {receipt.id} of {measured.project} on {measured.testbed}.")
+        # The gate in the settings is for comparisons: a first run has no baseline, and must not fail for that.
+        if typed.fail_on:
+            _gate(context, frontend, store, measured, receipt.id, typed)
 
 
-def _base(repository: Repository, origin: Origin, event: Event | None) -> str | None:
-    """What `compare` would take for the base. A run is worth storing without one."""
-    try:
-        return choose_revisions(repository, None, None, origin, event).base
-    except BenchError:
-        return None
+def _placed(context: Context, measured: Run, commit: str) -> Run:
+    """With its place in history, and the base that `compare` would take. A run is worth storing without one."""
+    repository, base = context.require_repository(), None
+    with suppress(BenchError):
+        base = None if measured.mainline else default_base(context, commit, measured.default_branch)
+    return measured.replace(
+        commit_time=repository.commit_time(commit), ancestors=repository.ancestors(commit), base=base
+    )
+
+
+def _gate(context: Context, frontend: Frontend, store: Store, measured: Run, run_id: int, typed: Overrules) -> None:
+    rules = binding_rules(context, typed, measured.base, proposed=is_proposed(context, measured.pr))
+    if rules.warning:
+        frontend.tell(f"warning: {rules.warning}")
+    failed = [r.name for r in measured.results if r.status is Status.FAILED and not matches(r.name, rules.policy.mute)]
+    if failed and Verdict.FAILED in rules.fail_on:
+        raise GateFailed(failed, [Verdict.FAILED])
+    if set(rules.fail_on) - {Verdict.FAILED}:
+        conclude((against_baseline(store, run_id, rules.policy), rules.fail_on))

@@ -89,7 +89,7 @@ templates.globals.update(
     split=names.split,
     answers=answers,
     headline=headline,
-    shown=shown_value,
+    shown_value=shown_value,
     Metric=Metric,
     FLAGS=FLAGS,
     OPS=OPS,

@@ -33,7 +33,7 @@ def test_settings_read_the_same_however_they_were_saved(encoding):
         ("treshold = '5%'", "treshold: there is no such setting"),
         ("threshold = 5", "ambiguous; write 5% or 500%"),
         ("budget = 'soon'", "budget: 'soon' is not a length of time"),
-        ("fail-on = ['worse']", "fail-on.0"),
+        ("fail-on = ['worse']", "fail-on: 'worse' is not a verdict"),
         ("threshold = ", "not valid TOML.*line 2"),
     ],
 )

@@ -1,0 +1,68 @@
+"""Whose settings bind. A proposed change is judged by its base's, so that it cannot loosen them for itself."""
+
+from collections.abc import Collection
+from contextlib import suppress
+from dataclasses import dataclass
+
+from bench_core.errors import BenchError
+from bench_core.project.context import Context
+from bench_core.project.event import fetch_commit
+from bench_core.project.git import Repository
+from bench_core.project.policy import Policy
+from bench_core.project.settings import Settings, parse_settings
+from bench_core.records import Verdict
+
+
+@dataclass(frozen=True)
+class Overrules:
+    """What the user typed, which beats any settings."""
+
+    threshold: float | None = None
+    fail_on: Collection[Verdict] | None = None
+
+
+@dataclass(frozen=True)
+class Rules:
+    """`warning` is set if the base's settings should bind, but this clone cannot read them."""
+
+    settings: Settings
+    typed: Overrules
+    of_base: bool = False
+    warning: str | None = None
+
+    @property
+    def policy(self) -> Policy:
+        return self.settings.policy(self.typed.threshold)
+
+    @property
+    def fail_on(self) -> Collection[Verdict]:
+        return self.settings.fail_on if self.typed.fail_on is None else self.typed.fail_on
+
+
+def is_proposed(context: Context, pr: int | None) -> bool:
+    """Whether the code under test is asking to join: a pull request, or a merge queue's group of them."""
+    return pr is not None or (context.event is not None and context.event.name == "merge_group")
+
+
+def binding_rules(context: Context, typed: Overrules, base: str | None = None, *, proposed: bool = False) -> Rules:
+    """The base commit's rules for a `proposed` change, and otherwise the current folder's."""
+    repository = context.repository if proposed else None
+    if repository is None or base is None:
+        return Rules(context.settings, typed)
+    if context.event and is_proposed(context, context.event.pr):
+        with suppress(BenchError):
+            fetch_commit(repository, base)
+    if commit := repository.lookup(base):
+        return Rules(_settings_at(context, repository, commit), typed, of_base=True)
+    warning = f"this clone lacks the base commit {base[:8]}, so the checkout's own [tool.bench] applies. Fetch it"
+    return Rules(context.settings, typed, warning=warning if context.event else None)
+
+
+def _settings_at(context: Context, repository: Repository, commit: str) -> Settings:
+    """The settings that would be found from the current folder if `commit` were checked out."""
+    folder = context.folder.relative_to(repository.root)
+    for path in ((parent / "pyproject.toml").as_posix() for parent in (folder, *folder.parents)):
+        settings = parse_settings(repository.read(commit, path) or b"", f"{path} at {commit[:8]}")
+        if settings.model_fields_set:
+            return settings
+    return Settings()

@@ -1,0 +1,90 @@
+"""`bench ingest`: result files and comparisons, stored."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from pydantic import ValidationError
+
+from bench_core import wording
+from bench_core.errors import BenchError
+from bench_core.formats import find_files, read_file
+from bench_core.formats.problems import explain
+from bench_core.project.context import Context
+from bench_core.project.provenance import Overrides, Provenance
+from bench_core.records import DETACHED, Comparison, Run
+from bench_core.store import Receipt
+from bench_core.workflows.frontend import Frontend
+
+
+@dataclass(frozen=True)
+class StoredFile:
+    path: Path
+    records: Sequence[Run | Comparison]
+    receipts: Sequence[Receipt]
+
+    def __str__(self) -> str:
+        records, first, new = self.records, self.records[0], sum(receipt.new for receipt in self.receipts)
+        if isinstance(first, Run):
+            names = {result.name for run in records if isinstance(run, Run) for result in run.results}
+            what = f"{wording.count(len(records), 'run')} of {wording.count(len(names), 'benchmark')} ({first.source})"
+        else:
+            what = f"a comparison of {wording.count(len(first.rows), 'benchmark')}"
+        testbeds = ", ".join(sorted({record.testbed for record in records}))
+        line = f"{self.path}: {'stored' if new else 'already stored as'} {what} in {first.project}, on {testbeds}"
+        return f"{line}; {len(records) - new:,} of them were there already" if 0 < new < len(records) else line
+
+
+def ingest(
+    context: Context,
+    frontend: Frontend,
+    given: Sequence[Path],
+    overrides: Overrides,
+    announce: Callable[[StoredFile], None],
+) -> BenchError | None:
+    """Store each file whole or not at all. Files that cannot be read do not stop the others: that error is returned."""
+    provenance = Provenance(overrides, context.settings, context.repository, context.event)
+    paths = [file for path in given for file in find_files(path)]
+    refused = 0
+    with frontend.store() as store:
+        for position, path in enumerate(paths, 1):
+            try:
+                records = _read(path, provenance)
+            except BenchError as error:
+                if len(paths) == 1:
+                    raise
+                frontend.tell(f"error: {error}")
+                refused += 1
+                continue
+            try:
+                receipts = store.add(records)
+            except BenchError as error:
+                rest = ", nor were the files after it" if position < len(paths) else ""
+                raise BenchError(f"{path} was not stored{rest}: {error}") from error
+            announce(StoredFile(path, records, receipts))
+            for hint in _hints(records):
+                frontend.tell(f"note: {path} {hint}")
+    unread = f"{refused} of {len(paths)} files could not be read, and nothing of those is stored"
+    return BenchError(unread) if refused else None
+
+
+def _read(path: Path, provenance: Provenance) -> list[Run | Comparison]:
+    records = read_file(path)
+    try:
+        return provenance.complete(records)
+    except ValidationError as error:
+        raise BenchError(f"{path} was not stored: {explain(error, None)}") from error
+    except BenchError as error:
+        raise BenchError(f"{path} was not stored: {error}") from error
+
+
+def _hints(records: Sequence[Run | Comparison]) -> list[str]:
+    runs = [record for record in records if isinstance(record, Run)]
+    hints = []
+    if any(run.commit is None for run in runs):
+        hints.append("names no commit. Give one with --commit")
+    if any(run.time is None and run.commit_time is None for run in runs):
+        hints.append("has no ISO 8601 date, so its place in the history is the time it was first stored")
+    if any(run.branch == DETACHED and run.pr is None for run in runs):
+        hints.append("was measured on a detached head, so it is no baseline. --branch main makes it one")
+    return hints

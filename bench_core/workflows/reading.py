@@ -1,0 +1,56 @@
+"""`bench history`, `bench shifts` and `bench export`: reading a store, and which of its projects is meant."""
+
+from collections.abc import Iterator
+
+from bench_core import wording
+from bench_core.errors import BenchError
+from bench_core.project.context import Context
+from bench_core.records import Result
+from bench_core.store import RunSummary, Store, every_result
+from bench_core.workflows.frontend import Frontend
+
+
+def pick_project(context: Context, store: Store, named: str | None) -> str:
+    """The project that is named, else this repository's, else the store's only one."""
+    projects = store.projects()
+    if not projects:
+        raise BenchError("the store is empty. Fill it with `bench run`, `bench compare` or `bench ingest FILE`")
+    own = context.project(named)
+    if own is not None and own in projects:
+        return own
+    listing = ", ".join(projects)
+    if named or context.settings.project:
+        raise BenchError(f"the store has no project {own!r}. It has {listing}")
+    if len(projects) > 1:
+        raise BenchError(f"the store has several projects: choose one with --project. They are {listing}")
+    return projects[0]
+
+
+def check_history(frontend: Frontend, store: Store, project: str, testbed: str | None, last: int) -> None:
+    """Refuse an unknown testbed, and name those with too few runs for a shift to show."""
+    from bench_core.analysis.shifts import MIN_RUNS
+
+    labels = store.testbeds(project)
+    if testbed and testbed not in labels:
+        raise BenchError(f"{project} has no testbed {testbed!r}. It has {', '.join(labels)}")
+    for label in [testbed] if testbed else labels:
+        runs = len(store.runs(project, testbed=label, mainline=True, last=min(last, MIN_RUNS)))
+        if runs < MIN_RUNS:
+            frontend.tell(
+                f"note: {label!r} has {wording.count(runs, 'run')} of the default branch, "
+                f"and a shift needs {MIN_RUNS} to show."
+            )
+
+
+def select_results(
+    context: Context, frontend: Frontend, store: Store, *, project: str | None, testbed: str | None, pr: int | None
+) -> Iterator[tuple[RunSummary, Result]]:
+    """The results of one project, or of all, in commit order."""
+    projects = [pick_project(context, store, project)] if project else store.projects()
+    labels = sorted({label for name in projects for label in store.testbeds(name)})
+    if testbed and labels and testbed not in labels:
+        raise BenchError(f"the store has no testbed {testbed!r}. It has {', '.join(labels)}")
+    if not any(store.runs(name, testbed=testbed, pr=pr, last=1) for name in projects):
+        frontend.tell("note: there are no such runs. `bench run` and `bench ingest` store runs.")
+    found = (each for name in projects for each in every_result(store, name, testbed=testbed))
+    return ((run, result) for run, result in found if pr in (None, run.pr))

@@ -1,0 +1,75 @@
+"""`bench report`: where a pull request or a commit stands, from the store."""
+
+from dataclasses import dataclass
+
+from bench_core import wording
+from bench_core.analysis.baselines import NoBaselineError
+from bench_core.analysis.pulls import Push, against_base, read_pushes, standing
+from bench_core.errors import BenchError
+from bench_core.project.context import Context
+from bench_core.project.rules import Overrules, binding_rules
+from bench_core.store import MIN_COMMIT_PREFIX, Store
+from bench_core.workflows.frontend import Frontend
+from bench_core.workflows.gate import conclude
+from bench_core.workflows.reading import pick_project
+
+
+@dataclass(frozen=True)
+class ReportRequest:
+    """With `single`, more than one testbed is an error."""
+
+    pr: int | None
+    commit: str | None
+    testbed: str | None
+    project: str | None
+    rules: Overrules
+    single: bool
+
+
+def report(context: Context, frontend: Frontend, request: ReportRequest) -> None:
+    if request.pr is None and not request.commit:
+        raise BenchError("say what to report on, with --pr N or --commit SHA")
+    judged, missing = [], []
+    warnings: list[str] = []
+    with frontend.store() as store:
+        for push in _standing(context, store, request):
+            rules = binding_rules(context, request.rules, push.stored.base, proposed=push.stored.pr is not None)
+            warnings += filter(None, [rules.warning])
+            try:
+                judged.append((against_base(store, push.stored, rules.policy), rules.fail_on))
+            except NoBaselineError as error:
+                missing.append(str(error))
+    if not judged:
+        raise BenchError("\n       ".join(missing))
+    for comparison, _ in judged:
+        if request.rules.threshold not in (None, comparison.threshold):
+            raise BenchError(
+                f"the stored comparison was judged at {wording.threshold(comparison.threshold)} and keeps no "
+                "samples, so --threshold cannot change it. Run `bench compare` again"
+            )
+    if request.single and len(judged) > 1:
+        listing = ", ".join(comparison.testbed for comparison, _ in judged)
+        raise BenchError(f"the JSON holds one comparison: choose a testbed with --testbed. They are {listing}")
+    for comparison, _ in judged:
+        frontend.show(comparison)
+    for reason in dict.fromkeys([*missing, *warnings]):
+        frontend.tell(f"warning: {reason}")
+    conclude(*judged)
+
+
+def _standing(context: Context, store: Store, request: ReportRequest) -> list[Push]:
+    project, pr, typed, testbed = (
+        pick_project(context, store, request.project),
+        request.pr,
+        request.commit,
+        request.testbed,
+    )
+    commit = (context.repository.lookup(typed) if typed and context.repository else None) or typed
+    pushes = read_pushes(store, project, pr=pr, commit=commit)
+    if found := [push for push in standing(pushes) if not testbed or push.stored.testbed == testbed]:
+        return found
+    subject = " at ".join([*([f"pull request {pr}"] if pr else []), *([f"commit {typed}"] if typed else [])])
+    where = f" on testbed {testbed!r}. Its testbeds are {', '.join(store.testbeds(project))}" if testbed else ""
+    if commit and len(commit) < MIN_COMMIT_PREFIX:
+        where += f". The start of an id needs {MIN_COMMIT_PREFIX} digits or more"
+    raise BenchError(f"{project} has no run or comparison of {subject}{where}")

@@ -1,0 +1,39 @@
+"""The suite that a measuring command means: the settings, with what the user typed in their place."""
+
+from dataclasses import asdict, dataclass
+
+from bench_core.errors import BenchError
+from bench_core.measure.session import Suite
+from bench_core.project.context import Context
+from bench_core.records import MAX_LABEL_LENGTH
+
+
+@dataclass(frozen=True)
+class SuiteOptions:
+    """Each one that is given replaces the setting of its name."""
+
+    pytest_args: tuple[str, ...] | None = None
+    python: str | None = None
+    setup: str | None = None
+    budget: float | None = None
+    timeout: float | None = None
+    exclusive: tuple[str, ...] | None = None
+    fixed_allocator: bool | None = None
+    project: str | None = None
+    testbed: str | None = None
+
+    def __post_init__(self) -> None:
+        for label in ("project", "testbed"):
+            if len(getattr(self, label) or "") > MAX_LABEL_LENGTH:
+                raise BenchError(f"--{label} may have at most {MAX_LABEL_LENGTH} characters")
+
+    @property
+    def given(self) -> dict[str, object]:
+        return {key: value for key, value in asdict(self).items() if value is not None}
+
+
+def find_suite(context: Context, options: SuiteOptions, base_python: str | None = None) -> Suite:
+    settings, anchor = context.settings.model_copy(update=options.given), context.settings_folder
+    # Typed arguments are relative to the current folder, and those in the settings to the file that holds them.
+    folder = anchor if anchor and settings.pytest_args and not options.pytest_args else context.folder
+    return Suite(context.repository, folder, settings, base_python, anchor=anchor)

@@ -1,0 +1,151 @@
+"""The terminal, the comment, the API and the pages, held against each other over varied stores."""
+
+import json
+import random
+import re
+import signal
+from collections import Counter
+from datetime import timedelta
+
+import pytest
+
+from bench_cli.main import main
+from bench_core import Comparison, Environment, Side
+from tests.bench_core.report.rendered import parse
+from tests.github_server import REPOSITORY, github_server
+from tests.pages import dashboard, table, text
+from tests.stored import START, make_comparison, make_row, make_run, sha
+
+NAMES, TESTBEDS = ("a", "b", "c"), ("cpu", "gpu")
+CHANGES = {"slower": -0.4, "faster": 0.6, "same": 0.0, "unsure": 0.04}
+
+
+@pytest.fixture
+def bench(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("BENCH_DB", str(tmp_path / "store.db"))
+    monkeypatch.setattr(signal, "signal", lambda *_: None)
+
+    def run(*args):
+        with pytest.raises(SystemExit) as ended:
+            main(list(map(str, args)))
+        printed = capsys.readouterr()
+        assert ended.value.code == 0, printed.err
+        return printed.out
+
+    return run
+
+
+def pull_request(rng):
+    """Three pushes, each measured up to three times, in any order after its first. Also what must speak for it."""
+    records, expected = [], {}
+    for push in range(3):
+        commit = sha(f"push {push}")
+        for testbed in rng.sample(TESTBEDS, rng.randint(1, 2)):
+            own = []
+            for attempt in range(rng.randint(1, 3)):
+                time = START + timedelta(days=40 + push + (10 + 10 * rng.random() if attempt else 0))
+                shared = {"pr": 7, "testbed": testbed, "time": time}
+                if method := rng.choice(["paired", "files", None]):
+                    verdicts = rng.choices(list(CHANGES), k=len(NAMES))
+                    rows = [make_row(name, CHANGES[v], v) for name, v in zip(NAMES, verdicts, strict=True)]
+                    record = make_comparison(**shared, method=method, rows=rows, head=Side(commit=commit))
+                else:
+                    verdicts = rng.choices(["slower", "same", "faster"], k=len(NAMES))
+                    times = {name: 1 / (1 + CHANGES[v]) for name, v in zip(NAMES, verdicts, strict=True)}
+                    known = rng.choice([commit, commit[:10]])
+                    record = make_run(40 + push, times, **shared, commit=known, base=sha(9), ancestors=())
+                records.append(record)
+                own.append((method == "paired", method is not None, time, verdicts))
+            expected[testbed] = commit, dict(zip(NAMES, max(own)[-1], strict=True))
+    rng.shuffle(records)
+    return records, expected
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_every_view_gives_a_pull_request_the_same_standing(bench, tmp_path, monkeypatch, seed):
+    records, expected = pull_request(random.Random(seed))
+    with dashboard(str(tmp_path / "store.db")) as (client, store), github_server() as github:
+        store.add([make_run(n, dict.fromkeys(NAMES, 1.0), testbed=testbed) for n in range(10) for testbed in TESTBEDS])
+        store.add(records)
+        github.open_pull(7, sha("push 2"))
+        for name, value in github.env().items():
+            monkeypatch.setenv(name, value)
+        served = client.get("/api/v1/pulls/7", params={"project": REPOSITORY}).json()
+        listed = {line["testbed"]: line for line in table(client, "/pulls", "pulls")}
+        assert [each["testbed"] for each in served] == sorted(expected) == list(listed)
+
+        for each in served:
+            testbed, comparison = each["testbed"], Comparison.model_validate(each["comparison"])
+            commit, verdicts = expected[testbed]
+            assert commit.startswith(comparison.head.commit)
+            assert {row.name: row.verdict for row in comparison.rows} == verdicts
+
+            report = "report", "--pr", 7, "--testbed", testbed
+            (tmp_path / "c.json").write_text(bench(*report, "--format", "json"))
+            assert json.loads((tmp_path / "c.json").read_text()) == each["comparison"]
+            assert dict(re.findall(r"^([abc]) .* (\w+) *$", bench(*report), re.MULTILINE)) == verdicts
+
+            bench("comment", "c.json")
+            comment = parse(github.bodies(7)[-1])
+            lines = [[cell.text() for cell in line.all("td")] for line in comment.all("table")[-1].all("tr")[1:]]
+            assert {line[0]: line[-1] for line in lines} == verdicts
+
+            rows = table(client, "/pulls/7", "rows", testbed=testbed)
+            assert {row["name"]: row["verdict"] for row in rows} == verdicts
+            counts = Counter(verdicts.values())
+            assert {v: int(listed[testbed][v]) for v in CHANGES} == {v: counts[v] for v in CHANGES}
+            pushes = [push["commit"][:10] for push in table(client, "/pulls/7", "pushes", testbed=testbed)]
+            assert pushes == [known for n in (2, 1, 0) if (known := sha(f"push {n}")[:10]) in pushes]
+
+            if lead := next((v for v in ("slower", "faster") if counts[v]), None):
+                assert f": {counts[lead]} {lead}" in comment.all("h3")[0].text()
+                page = text(client.get("/pulls/7", params={"testbed": testbed}))
+                assert re.search(rf"{counts[lead]} benchmarks? got {lead}", page)
+
+
+def history(rng):
+    """Each series doubles once, amid gaps, partial reruns and dirty runs. NumPy is upgraded a run before a's step."""
+    steps = {name: rng.randint(10, 20) for name in NAMES}
+    runs, measured = [], {name: [] for name in NAMES}
+    for number in range(30):
+        machine = Environment(packages={"numpy": "2.0" if number < steps["a"] - 1 else "2.3"})
+        times = {n: (2 if number >= steps[n] else 1) * rng.uniform(0.99, 1.01) for n in NAMES}
+        times = {name: time for name, time in times.items() if name == "a" or rng.random() < 0.8}
+        runs.append(make_run(number, times, environment=machine))
+        for name in times:
+            measured[name].append(number)
+        later = {"environment": machine, "time": runs[-1].time + timedelta(hours=1)}
+        if rng.random() < 0.3:
+            runs.append(make_run(number, {"a": times["a"] * 1.001}, **later))
+        elif rng.random() < 0.2:
+            runs.append(make_run(number, dict.fromkeys(NAMES, 9.0), **later, dirty=True))
+    return runs, {
+        name: (sha(max(n for n in own if n < steps[name])), sha(min(n for n in own if n >= steps[name])))
+        for name, own in measured.items()
+    }
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_every_view_finds_the_same_shifts(bench, tmp_path, seed):
+    runs, ranges = history(random.Random(seed))
+    with dashboard(str(tmp_path / "store.db")) as (client, store):
+        store.add(runs)
+        printed = {
+            shift["name"]: (group["previous"]["commit"], group["run"]["commit"], shift["change"], group["differences"])
+            for group in json.loads(bench("shifts", "--format", "json"))
+            for shift in group["shifts"]
+        }
+        assert {name: found[:2] for name, found in printed.items()} == ranges
+        assert printed["a"][3] == ["numpy 2.0 → 2.3"]
+        listed = {line["name"]: line for line in table(client, "/shifts", "shifts")}
+        tracks = {line["name"]: line for line in table(client, "/benchmarks", "tracks")}
+        for name, (since, commit, change, differences) in printed.items():
+            assert change == pytest.approx(-0.5, abs=0.02)
+            (own,) = table(client, "/benchmark", "jumps", name=name)
+            for line in (listed[name], own):
+                shown = line["since"], line["commit"], float(line["change"]), line["differences"]
+                assert shown == (since, commit, change, ", ".join(differences))
+            assert float(tracks[name]["shift"]) == change
+            (series,) = json.loads(bench("history", name, "--format", "json"))
+            assert [(p["commit"], p["shift"]) for p in series["points"] if p["shift"]] == [(commit, change)]
