@@ -5,8 +5,10 @@ from contextlib import closing
 import pytest
 
 from bench_cli.main import main
-from bench_cli.stores import open_store, pick_project
+from bench_cli.stores import open_store
 from bench_core.errors import BenchError
+from bench_core.project.context import Context
+from bench_core.workflows.reading import pick_project
 from bench_dashboard import server
 from bench_db import Database, SqlStore, Tokens
 from tests.stored import make_run
@@ -52,18 +54,18 @@ def test_an_option_beats_the_environment_and_two_options_are_refused(monkeypatch
 def test_the_project_is_the_named_one_then_the_repositorys_then_the_only_one(repository):
     with open_store(None, None) as store:
         with pytest.raises(BenchError, match="store is empty"):
-            pick_project(store, None)
+            pick_project(Context(), store, None)
         store.add([make_run(project="a")])
-        assert pick_project(store, None) == "a"
+        assert pick_project(Context(), store, None) == "a"
         with pytest.raises(BenchError, match=r"no project 'typo'\. It has a"):
-            pick_project(store, "typo")
+            pick_project(Context(), store, "typo")
         store.add([make_run(project="b")])
         with pytest.raises(BenchError, match="choose one with --project"):
-            pick_project(store, None)
+            pick_project(Context(), store, None)
         store.add([make_run(project="widgets")])
-        assert pick_project(store, None) == "widgets"
+        assert pick_project(Context(), store, None) == "widgets"
         (repository / "pyproject.toml").write_text('[tool.bench]\nproject = "b"\n')
-        assert (pick_project(store, None), pick_project(store, "a")) == ("b", "a")
+        assert (pick_project(Context(), store, None), pick_project(store, "a")) == ("b", "a")
 
 
 def test_tokens_are_created_listed_and_revoked(command, repository):
