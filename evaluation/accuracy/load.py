@@ -4,15 +4,17 @@ import multiprocessing
 import os
 import random
 import time
+from collections.abc import Iterator
 from contextlib import contextmanager
 
 import numpy as np
 
 
-def _burst(seed):
+def _burst(seed: str) -> None:
     rng = random.Random(seed)
     memory = np.ones(4_000_000)
-    while True:
+    parent = os.getppid()
+    while os.getppid() == parent:
         until = time.monotonic() + rng.uniform(0.05, 2)
         while time.monotonic() < until:
             memory *= 1.0
@@ -21,9 +23,10 @@ def _burst(seed):
 
 
 @contextmanager
-def bursty_load(seed):
+def bursty_load(seed: str) -> Iterator[None]:
     processes = [
-        multiprocessing.Process(target=_burst, args=(f"{seed}-{core}",), daemon=True) for core in range(os.cpu_count())
+        multiprocessing.Process(target=_burst, args=(f"{seed}-{core}",), daemon=True)
+        for core in range(os.cpu_count() or 1)
     ]
     for process in processes:
         process.start()

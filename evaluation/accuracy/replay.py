@@ -3,17 +3,19 @@
 import csv
 import random
 from collections import defaultdict
+from collections.abc import Collection
 from dataclasses import replace
 from pathlib import Path
 
 from bench_core.judge import paired
 from bench_core.judge.blocks import Blocks
 from bench_core.project.policy import Policy
+from bench_core.records import Verdict
 
 
 def read_pairs(folder: Path) -> dict[str, list[paired.Pair]]:
     """CSV files with the columns benchmark, pair, a_us and b_us: one line for each two alternated blocks."""
-    blocks = defaultdict(lambda: defaultdict(list))
+    blocks: dict[str, dict[str, list[tuple[float, float]]]] = defaultdict(lambda: defaultdict(list))
     for path in sorted(folder.glob("*.csv")):
         with path.open(encoding="utf-8-sig", newline="") as file:
             for line in csv.DictReader(file):
@@ -26,7 +28,9 @@ def read_pairs(folder: Path) -> dict[str, list[paired.Pair]]:
     }
 
 
-def replay(recorded, rng: random.Random, slowed=(), ratio=1.0):
+def replay(
+    recorded: dict[str, list[paired.Pair]], rng: random.Random, slowed: Collection[str] = (), ratio: float = 1.0
+) -> dict[str, paired.Judgement]:
     """One comparison with the pairs in a new order and their sides swapped at random, as whole processes."""
     count = min(map(len, recorded.values()))
     order = [(index, rng.random() < 0.5) for index in rng.sample(range(count), count)]
@@ -44,13 +48,13 @@ def replay(recorded, rng: random.Random, slowed=(), ratio=1.0):
         taken |= more
 
 
-def report(folder: Path, seed: int, replays: int = 1000) -> str:
-    recorded, rng = read_pairs(folder), random.Random(seed)
+def report(recorded: dict[str, list[paired.Pair]], seed: int, replays: int = 1000) -> str:
+    rng = random.Random(seed)
     alarms = unsure = caught = planted = 0
     for _ in range(replays):
         verdicts = [judgement.verdict for judgement in replay(recorded, rng).values()]
         alarms += "slower" in verdicts or "faster" in verdicts
-        unsure += verdicts.count("unsure")
+        unsure += verdicts.count(Verdict.UNSURE)
     for _ in range(replays // 5):
         slowed = rng.sample(list(recorded), max(1, len(recorded) // 10))
         found = replay(recorded, rng, slowed, 1.1)

@@ -1,118 +1,92 @@
-"""Builds the scored repository, and commits known slowdowns to it."""
+"""A git repository with one benchmark for each edit. Its last commit makes the edits, all in the library."""
 
-import json
-import math
-import random
+import os
 import shutil
-import statistics
 import subprocess
-import time
+import sys
+from collections.abc import Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
-from evaluation.accuracy import workloads
+from evaluation.accuracy import kinds
 
-BENCHMARKS = 54
-SHORTEST, LONGEST = 4e-6, 0.1
-SIZES = (0.10, 0.25)
-KINDS = ("every call", "every 20th call", "allocation")
-PLANTED_PER_KIND_AND_SIZE = 4
+BASE, HEAD = "base", "head"
 
-_TEST = """\
-import json
-from pathlib import Path
+_SETTINGS = """\
+[tool.pytest.ini_options]
 
-import pytest
-from workloads import build
-
-PLAN = json.loads(Path(__file__).with_name("plan.json").read_text())
-
-
-@pytest.mark.parametrize("name", PLAN)
-def test_work(benchmark, name):
-    assert benchmark(build(**PLAN[name])) > 0
+[tool.bench]
+setup = "python build.py"
 """
+_BUILD = """\
+import subprocess
+import sysconfig
+from pathlib import Path
+
+for source in Path("library").glob("*.c"):
+    target = source.with_suffix(sysconfig.get_config_var("EXT_SUFFIX"))
+    headers = sysconfig.get_path("include")
+    subprocess.run(["cc", "-O2", "-shared", "-fPIC", "-I", headers, "-o", target, source], check=True)
+"""
+# Settings for the allocator, for bench, for git or for pytest would each make a run something other than the default.
+_NOT_INHERITED = ("MALLOC_", "GLIBC_TUNABLES", "BENCH_", "GITHUB_", "GIT_", "PYTEST_", "PYTHONDONTWRITEBYTECODE")
 
 
-def test_id(name):
-    return f"test_work.py::test_work[{name}]"
+@dataclass(frozen=True)
+class Edit:
+    """One module of the library goes from `before` to `version`. `aim` is the size that `dose` was chosen for."""
+
+    module: str
+    kind: str
+    version: kinds.Version
+    dose: int
+    aim: float = 0.0
+
+    @property
+    def benchmark(self) -> str:
+        return f"test_library.py::test_{self.module}"
 
 
-def git(folder, *args):
+def call(folder: Path, *command: str | Path, check: bool = True) -> str:
+    """Run a program and give what it printed."""
+    environment = {name: value for name, value in os.environ.items() if not name.startswith(_NOT_INHERITED)}
+    environment["GIT_CONFIG_GLOBAL"] = os.devnull
+    done = subprocess.run(command, cwd=folder, env=environment, capture_output=True, text=True)
+    if check and done.returncode:
+        raise SystemExit(f"{' '.join(map(str, command))} failed:\n{done.stdout}{done.stderr}")
+    return done.stdout + done.stderr
+
+
+def write(folder: Path, edits: Sequence[Edit], side: str) -> None:
+    """The files of one side."""
+    library = folder / "library"
+    library.mkdir(parents=True, exist_ok=True)
+    (library / "__init__.py").touch()
+    shutil.copy(kinds.SHARED, library)
+    for edit in edits:
+        version = edit.version if side == HEAD else "before"
+        for name, text in kinds.sources(edit.kind, version, edit.dose, edit.module).items():
+            (library / name).write_text(text)
+    imports = "".join(f"from library import {edit.module}\n" for edit in edits)
+    tests = "".join(f"\n\ndef test_{edit.module}(benchmark):\n    benchmark({edit.module}.work)\n" for edit in edits)
+    (folder / "test_library.py").write_text(imports + tests)
+    (folder / "build.py").write_text(_BUILD)
+    (folder / "pyproject.toml").write_text(_SETTINGS)
+    (folder / ".gitignore").write_text("__pycache__/\n*.so\n")
+
+
+def build(folder: Path) -> None:
+    """What `setup` does."""
+    call(folder, sys.executable, "build.py")
+
+
+def create(folder: Path, edits: Sequence[Edit]) -> None:
+    """Commit both sides, each with its name as a tag."""
+    folder.mkdir()
+    call(folder, "git", "init", "--quiet", "--initial-branch=main")
     identity = ("-c", "user.name=accuracy", "-c", "user.email=accuracy@example.invalid")
-    done = subprocess.run(["git", *identity, *args], cwd=folder, check=True, capture_output=True, text=True)
-    return done.stdout.strip()
-
-
-def create(folder: Path) -> None:
-    """Commit the suite: times spread evenly on a log scale, each from a unit that fits in it 20 times."""
-    unit_times = {unit: _seconds(workloads.build(unit, 50)) / 50 for unit in workloads.UNITS}
-    uses = dict.fromkeys(unit_times, 0)
-    plan = {}
-    for index in range(BENCHMARKS):
-        wanted = SHORTEST * (LONGEST / SHORTEST) ** (index / (BENCHMARKS - 1))
-        fitting = [unit for unit, seconds in unit_times.items() if 20 * seconds <= wanted]
-        unit = min(fitting, key=uses.get) if fitting else min(unit_times, key=unit_times.get)
-        uses[unit] += 1
-        plan[f"{index:02}-{unit}"] = {
-            "unit": unit,
-            "count": 20 * max(1, round(wanted / unit_times[unit] / 20)),
-        }
-    folder.mkdir(parents=True)
-    shutil.copy(workloads.__file__, folder)
-    (folder / "test_work.py").write_text(_TEST)
-    (folder / "pytest.ini").write_text("[pytest]\n")
-    (folder / ".gitignore").write_text("__pycache__/\n")
-    (folder / "plan.json").write_text(json.dumps(plan, indent=1))
-    git(folder, "init", "--quiet", "--initial-branch=main")
-    git(folder, "add", ".")
-    git(folder, "commit", "--quiet", "--message=Add the suite")
-
-
-def change(folder: Path, seed: str, planted: bool) -> tuple[str, dict]:
-    """Commit a comment, and perhaps slowdowns, on top of main. Gives the commit and each planted row's truth."""
-    git(folder, "checkout", "--quiet", "--force", "--detach", "main")
-    plan = json.loads((folder / "plan.json").read_text())
-    plants = [(kind, size) for kind in KINDS for size in SIZES] * PLANTED_PER_KIND_AND_SIZE if planted else []
-    truth = {}
-    for name, (kind, size) in zip(random.Random(seed).sample(list(plan), len(plants)), plants, strict=True):
-        plan[name], ratio = _plant(plan[name], kind, size)
-        truth[test_id(name)] = {"kind": kind, "size": size, "ratio": ratio}
-    (folder / "plan.json").write_text(json.dumps(plan, indent=1))
-    with (folder / "workloads.py").open("a") as file:
-        file.write(f"# {seed}\n")
-    git(folder, "commit", "--quiet", "--all", f"--message={seed}")
-    return git(folder, "rev-parse", "HEAD"), truth
-
-
-def _plant(entry, kind, size):
-    """The changed entry, and how many times as long it takes."""
-    count = entry["count"]
-    if kind != "allocation":
-        every = 20 if kind == "every 20th call" else 1
-        # A call's fixed cost does not grow with the repeats, which shows in the shortest benchmarks.
-        fixed = _ratio({**entry, "count": 0}, entry) if count < 2000 else 0.0
-        extra = round(size * count * every / (1 - fixed))
-        return {**entry, "extra": extra, "every": every}, 1 + extra / every / count * (1 - fixed)
-    # Allocations are other work than the unit, so their share has to be measured.
-    allocations = max(1, round(size / _ratio({**entry, "count": 0, "allocations": 1000}, entry) * 1000))
-    for _ in range(2):
-        added = _ratio({**entry, "count": 0, "allocations": allocations}, entry) - _ratio({**entry, "count": 0}, entry)
-        chosen, allocations = allocations, max(1, round(allocations * size / added))
-    return {**entry, "allocations": chosen}, 1 + added
-
-
-def _ratio(first, second, turns=7):
-    """How many times as long the first takes, from turns taken in this process."""
-    one, other = workloads.build(**first), workloads.build(**second)
-    return math.exp(statistics.median(math.log(_seconds(one) / _seconds(other)) for _ in range(turns)))
-
-
-def _seconds(function):
-    calls = 1
-    while True:
-        start = time.thread_time()
-        for _ in range(calls):
-            function()
-        if (spent := time.thread_time() - start) > 0.001:
-            return spent / calls
-        calls *= 4
+    for side in (BASE, HEAD):
+        write(folder, edits, side)
+        call(folder, "git", "add", ".")
+        call(folder, "git", *identity, "commit", "--quiet", f"--message=The {side}")
+        call(folder, "git", "tag", side)

@@ -1,61 +1,48 @@
-"""Each rule, as a function from one recorded trial to a verdict per benchmark."""
+"""Each rule, as a function from one recorded trial to a row, with at least a verdict, for each benchmark."""
 
 import math
+from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 from scipy import stats
 
-from bench_core.judge import paired
-from bench_core.judge.blocks import Blocks
-from bench_core.project.policy import Policy
+from evaluation.accuracy.trials import Record
+
+Rule = Callable[[Record], dict[str, dict[str, Any]]]
+_Plain = dict[str, Any]
 
 
-def ours(trial):
+def ours(trial: Record) -> dict[str, dict[str, Any]]:
     """What the command said."""
     return {row["name"]: row for row in trial["comparison"]["rows"]}
 
 
-def ours_again(trial):
-    """What today's judge says of the recorded samples."""
-    evidence = {
-        name: [paired.pair(_blocks(v["base"]), _blocks(v["head"]), alternated=v["alternated"]) for v in visits]
-        for name, visits in trial["samples"]["benchmarks"].items()
-    }
-    return {
-        name: {"verdict": found.verdict, "low": found.estimate.low, "high": found.estimate.high}
-        for name, found in paired.judge(evidence, Policy(), len(evidence)).items()
-    }
-
-
-def _blocks(recorded):
-    return Blocks(recorded["calls"], tuple(recorded["seconds"]), recorded["recurring"])
-
-
-def _on_plain_runs(rule):
-    def verdicts(trial):
+def _on_plain_runs(rule: Callable[[_Plain, _Plain], str]) -> Rule:
+    def verdicts(trial: Record) -> dict[str, dict[str, Any]]:
         base, head = trial["plain"]
         return {name: {"verdict": rule(base[name], head[name])} for name in base}
 
     return verdicts
 
 
-def _direction(base, head):
+def _direction(base: _Plain, head: _Plain) -> str:
     return "slower" if np.median(head["rounds"]) > np.median(base["rounds"]) else "faster"
 
 
-def _rank_test(base, head):
-    return stats.mannwhitneyu(base["rounds"], head["rounds"]).pvalue
+def _rank_test(base: _Plain, head: _Plain) -> float:
+    return float(stats.mannwhitneyu(base["rounds"], head["rounds"]).pvalue)
 
 
 @_on_plain_runs
-def fixed(base, head):
+def fixed(base: _Plain, head: _Plain) -> str:
     """Mean Ops/s beyond ±5%."""
     change = base["mean"] / head["mean"] - 1
     return "slower" if change < -0.05 else "faster" if change > 0.05 else "same"
 
 
 @_on_plain_runs
-def asv(base, head):
+def asv(base: _Plain, head: _Plain) -> str:
     """Medians a factor of 1.1 apart, and a rank test under 0.002.
 
     With too few rounds to reach that, asv asks for disjoint 99% intervals, which are then the whole ranges.
@@ -70,7 +57,7 @@ def asv(base, head):
 
 
 @_on_plain_runs
-def benchstat(base, head):
+def benchstat(base: _Plain, head: _Plain) -> str:
     """A rank test at 0.05, whatever the size."""
     return _direction(base, head) if _rank_test(base, head) <= 0.05 else "same"
 

@@ -1,84 +1,112 @@
-"""Recorded trials, scored as Markdown tables."""
+"""A rule's answers, held against the truth and counted."""
 
-import statistics
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
 
-from bench_core.report import gfm
-from evaluation.accuracy.repository import KINDS, SIZES
-from evaluation.accuracy.rules import RIVALS
+from evaluation.accuracy import plan, truth
+from evaluation.accuracy.rules import Rule
+from evaluation.accuracy.trials import Record
+
+LINE = 0.25
+"""A change of this size or more must be reported."""
 
 _FLAGS = ("slower", "faster")
 
 
-def _share(hits):
-    hits = list(hits)
-    return f"{sum(hits)} of {len(hits)} ({sum(hits) / len(hits):.0%})" if hits else "–"
+@dataclass(frozen=True)
+class Answer:
+    """What a rule said of one edit. `interval` is in the command's terms: positive is faster."""
+
+    name: str
+    kind: str
+    planted: bool
+    small: bool
+    truth: truth.Truth
+    verdict: str
+    notes: tuple[str, ...]
+    change: float | None
+    interval: tuple[float, float] | None
+
+    @property
+    def flagged(self) -> bool:
+        return self.verdict in _FLAGS
+
+    @property
+    def reported(self) -> bool:
+        return self.verdict == self.truth.direction
+
+    @property
+    def large(self) -> bool:
+        """By the size that was measured, whichever was aimed at."""
+        return self.planted and self.truth.size >= LINE
+
+    @property
+    def explained(self) -> bool:
+        return self.verdict == "unsure" and bool(self.notes)
+
+    def meets(self, least: float, most: float) -> bool:
+        """Whether the interval holds any of these ratios of head's time to the base's."""
+        return self.interval is not None and self.interval[0] <= 1 / least - 1 and 1 / most - 1 <= self.interval[1]
 
 
-def _rows(trials, rule):
-    """Every row with what was planted in it, which is None for nothing."""
-    return [(row, trial["truth"].get(name)) for trial in trials for name, row in rule(trial).items()]
+@dataclass(frozen=True)
+class Share:
+    hits: int
+    total: int
+
+    @classmethod
+    def of(cls, outcomes: Iterable[bool]) -> "Share":
+        listed = list(outcomes)
+        return cls(sum(listed), len(listed))
+
+    def __str__(self) -> str:
+        return f"{self.hits} of {self.total}" if self.total else "–"
 
 
-def _found(rows, size, kinds=KINDS):
-    return _share(
-        row["verdict"] == "slower" for row, truth in rows if truth and truth["size"] == size and truth["kind"] in kinds
-    )
+def answers(trials: Sequence[Record], rule: Rule) -> list[Answer]:
+    """One for every edit, so that a benchmark without a row counts too, as `missing`."""
+    found = []
+    for trial in trials:
+        rows = rule(trial)
+        for name, edit in trial["edits"].items():
+            row = rows.get(name, {"verdict": "missing"})
+            found.append(
+                Answer(
+                    name=edit["module"],
+                    kind=edit["kind"],
+                    planted=edit["version"] == "after",
+                    small=edit["aim"] == plan.SMALL,
+                    truth=truth.estimate(edit["rounds"]),
+                    verdict=row["verdict"],
+                    notes=tuple(row.get("notes", ())),
+                    change=row.get("change"),
+                    interval=None if row.get("low") is None else (row["low"], row["high"]),
+                )
+            )
+    return found
 
 
-def _line(trials, rule):
-    rows = _rows(trials, rule)
-    return [
-        _share(any(row["verdict"] in _FLAGS for row in rule(trial).values()) for trial in trials if not trial["truth"]),
-        _share(row["verdict"] in _FLAGS for row, truth in rows if not truth),
-        *(_found(rows, size) for size in SIZES),
-    ]
+def count(found: Sequence[Answer]) -> dict[str, Share]:
+    """Every score that is a share of rows."""
+    planted = [answer for answer in found if answer.planted]
+    twins = [answer for answer in found if not answer.planted]
+    large = [answer for answer in planted if answer.large]
+    return {
+        "wrong way": Share.of(answer.flagged and not answer.reported for answer in planted),
+        "same": Share.of(answer.verdict == "same" for answer in large),
+        "reported": Share.of(answer.reported for answer in large),
+        "explained": Share.of(answer.explained for answer in large if not answer.reported),
+        "small": Share.of(answer.verdict == "slower" for answer in planted if answer.small),
+        "twins flagged": Share.of(answer.flagged for answer in twins),
+        "twins unsure": Share.of(answer.verdict == "unsure" for answer in twins),
+        "twins without a verdict": Share.of(answer.verdict not in (*_FLAGS, "same", "unsure") for answer in twins),
+        "twins covered": Share.of(answer.meets(1, 1) for answer in twins),
+        "covered": Share.of(answer.meets(answer.truth.ratio, answer.truth.ratio) for answer in planted),
+        "overlapping": Share.of(answer.meets(answer.truth.low, answer.truth.high) for answer in planted),
+    }
 
 
-def _details(trials, rule):
-    rows = _rows(trials, rule)
-    timed = [trial for trial in trials if "plain" in trial]
-    plain = statistics.fmean(trial["plain_seconds"] for trial in timed) if timed else None
-    yield (
-        "Unchanged rows left `unsure`",
-        _share(row["verdict"] == "unsure" for row, truth in rows if not truth),
-    )
-    for label, planted in (("unchanged", False), ("planted", True)):
-        inside = (
-            row["low"] <= (1 / truth["ratio"] - 1 if truth else 0) <= row["high"]
-            for row, truth in rows
-            if bool(truth) == planted
-        )
-        yield f"Intervals that contain the true change, {label} rows", _share(inside)
-    for kind in KINDS:
-        yield f"+10% found: {kind}", _found(rows, SIZES[0], [kind])
-    for label, planted in (("no change", False), ("24 slower rows", True)):
-        seconds = [trial["seconds"] for trial in trials if bool(trial["truth"]) == planted]
-        mean = statistics.fmean(seconds) if seconds and plain else None
-        yield (
-            f"Wall time against plain runs, {label}",
-            f"{mean / plain:.2f}× ({mean:.0f} s, {plain:.0f} s)" if mean else "–",
-        )
-
-
-def report(trials, rule):
-    machines = {"quiet": [t for t in trials if not t["loaded"]], "loaded": [t for t in trials if t["loaded"]]}
-    lines = []
-    for machine, group in machines.items():
-        lines.append(["**bench compare**", machine, *_line(group, rule)])
-        lines += [[name, machine, *_line([t for t in group if "plain" in t], rival)] for name, rival in RIVALS.items()]
-    headers = (
-        "Rule",
-        "Machine",
-        "No-change runs with a flag",
-        "Unchanged rows flagged",
-        "+10% found",
-        "+25% found",
-    )
-    quiet, loaded = (dict(_details(group, rule)) for group in machines.values())
-    details = [[label, quiet[label], loaded[label]] for label in quiet]
-    return "\n\n".join(
-        [
-            gfm.table(headers, lines, left=("Rule", "Machine")),
-            gfm.table(("bench compare", "Quiet", "Loaded"), details, left=("bench compare",)),
-        ]
-    )
+def false_alarms(trials: Sequence[Record], rule: Rule) -> Share:
+    """No-change comparisons with any flag."""
+    unchanged = [trial for trial in trials if not trial["planted"]]
+    return Share.of(any(row["verdict"] in _FLAGS for row in rule(trial).values()) for trial in unchanged)
