@@ -48,10 +48,16 @@ def load_document(path: Path, max_bytes: int) -> Any:
 def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     """A key that is given two values is refused, because either could be the one that was meant."""
     found = dict(pairs)
-    if len(found) < len(pairs):
-        for key, value in pairs:
-            if found[key] is not value and found[key] != value:
+    if len(found) == len(pairs):
+        return found
+    found = {}
+    for key, value in pairs:
+        if key in found and found[key] is not value and found[key] != value:
+            # Google Benchmark writes the user's counters after its own fields, whatever their names are.
+            if not ("name" in found and found.keys() & {"time_unit", "rms"}):
                 raise FormatError(f"gives the key {key[:200]!r} two different values in one object")
+            key = f"{key} #2"
+        found[key] = value
     return found
 
 

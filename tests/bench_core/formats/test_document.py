@@ -61,6 +61,7 @@ def test_the_way_a_file_was_saved_changes_nothing(tmp_path, text, save):
         ('{"benchmarks": [\n{"a": 1}', "line 2, column 9: it ends too early"),
         ('window.BENCHMARK_DATA = {"entries": run()}', "line 1, column 37"),
         ('{"benchmarks": [], "benchmarks": [1]}', "'benchmarks' two different values"),
+        ('{"benchmarks": [{"name": "a", "real_time": 1, "real_time": 2, "time_unit": "s"}]}', "two different values"),
         ("[" * 100_000, "nested too deeply"),
         ("1" * 5000, "thousands of digits"),
         ([1, 2], "no known format"),
@@ -82,6 +83,15 @@ def test_size_is_limited_also_after_decompression(tmp_path, pack):
     assert read_file(path, max_bytes=2**20 + 1)
     with pytest.raises(BenchError, match="larger than the limit of 1 MiB"):
         read_file(path, max_bytes=2**20)
+
+
+@pytest.mark.parametrize("counter", ["threads", "iterations", "real_time", "name"])
+def test_a_google_benchmark_counter_may_have_the_name_of_a_built_in_field(tmp_path, counter):
+    own = '"name": "a", "run_type": "iteration", "threads": 1, "iterations": 9, "real_time": 2.0, "time_unit": "s"'
+    fit = f'"name": "a_RMS", "run_type": "aggregate", "threads": 1, "rms": 0.1, "{counter}": 4.0e+00'
+    text = f'{{"benchmarks": [{{{own}, "{counter}": 4.0e+00}}, {{{fit}}}]}}'
+    (result,) = read_run(write(tmp_path / "a.json", text)).results
+    assert (result.name, result.value, result.details["threads"], result.details[f"{counter} #2"]) == ("a", 2, 1, 4)
 
 
 def test_a_comparison_needs_only_the_documented_fields(tmp_path):
