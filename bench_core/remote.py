@@ -10,6 +10,7 @@ import httpx2
 import numpy as np
 from numpy.typing import NDArray
 from pydantic import TypeAdapter, ValidationError
+from tenacity import RetryCallState, Retrying, retry_if_exception_type, stop_after_attempt
 
 from bench_core import api
 from bench_core.errors import BenchError
@@ -22,6 +23,14 @@ _T = TypeVar("_T")
 _storable = TypeAdapter(Text).validate_python
 
 
+class _PassingError(Exception):
+    """A failure that another attempt may not meet. `wait` is the seconds that the server asked for."""
+
+    def __init__(self, cause: str, wait: float = 0.0) -> None:
+        super().__init__(cause)
+        self.wait = wait
+
+
 class RemoteStore:
     """Every request can be repeated safely, uploads too, since the same content is stored once."""
 
@@ -31,7 +40,13 @@ class RemoteStore:
         if not (token.isascii() and token.isprintable()):
             raise BenchError("BENCH_TOKEN holds characters that no token has. Make one with `bench token create`")
         self._place = str(address).rstrip("/")
-        self._sleep = sleep
+        self._retrying = Retrying(
+            retry=retry_if_exception_type(_PassingError),
+            stop=stop_after_attempt(_ATTEMPTS),
+            wait=_pause,
+            sleep=sleep,
+            reraise=True,
+        )
         self._client = httpx2.Client(
             base_url=self._place + api.PREFIX,
             headers={"Authorization": f"Bearer {token}"} if token else {},
@@ -148,7 +163,10 @@ class RemoteStore:
         return self._request(shape, "GET", path, params=_given(**parameters))
 
     def _request(self, shape: type[_T], method: str, path: str, **options: Any) -> _T:
-        response = self._send(method, path, options)
+        try:
+            response = self._retrying(self._send, method, path, options)
+        except _PassingError as error:
+            raise BenchError(f"{self._place} could not be used in {_ATTEMPTS} attempts: {error}") from error
         if response.is_redirect:
             target = response.headers.get("Location", "").partition(api.PREFIX)[0]
             raise BenchError(f"{self._place} redirects to {target}. Give the final address as --server")
@@ -162,27 +180,26 @@ class RemoteStore:
             raise self._stranger() from error
 
     def _send(self, method: str, path: str, options: dict[str, Any]) -> httpx2.Response:
-        pause = 0.0
-        for attempt in range(_ATTEMPTS):
-            if attempt:
-                self._sleep(pause)
-            pause = 0.25 * 2**attempt * random.uniform(0.75, 1.25)
-            try:
-                response = self._client.request(method, path, **options)
-            except httpx2.InvalidURL as error:
-                raise BenchError(f"the request to {self._place} cannot be made: {error}") from error
-            except httpx2.RequestError as error:
-                cause = str(error) or type(error).__name__
-                continue
-            if response.status_code not in _PASSING:
-                return response
-            cause, asked = _explain(response), response.headers.get("Retry-After", "")
-            if asked.isdecimal():
-                pause = max(pause, min(float(asked), 60.0))
-        raise BenchError(f"{self._place} could not be used in {_ATTEMPTS} attempts: {cause}")
+        try:
+            response = self._client.request(method, path, **options)
+        except httpx2.InvalidURL as error:
+            raise BenchError(f"the request to {self._place} cannot be made: {error}") from error
+        except httpx2.RequestError as error:
+            raise _PassingError(str(error) or type(error).__name__) from error
+        if response.status_code in _PASSING:
+            asked = response.headers.get("Retry-After", "")
+            raise _PassingError(_explain(response), float(asked) if asked.isdecimal() else 0.0)
+        return response
 
     def _stranger(self) -> BenchError:
         return BenchError(f"{self._place} does not answer like a bench dashboard. Check the address and its path")
+
+
+def _pause(state: RetryCallState) -> float:
+    """About 0.25 s, doubled each time, or as long as the server asked, up to a minute."""
+    error = state.outcome.exception() if state.outcome else None
+    asked = error.wait if isinstance(error, _PassingError) else 0.0
+    return max(0.25 * 2.0 ** (state.attempt_number - 1) * random.uniform(0.75, 1.25), min(asked, 60.0))
 
 
 def _address(url: str) -> httpx2.URL:

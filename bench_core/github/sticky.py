@@ -3,13 +3,14 @@
 GitHub has no upsert, so the comment is known by its author and by a hidden marker on its first line.
 """
 
-import itertools
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from enum import Enum, auto
 from functools import cached_property
 from urllib.parse import quote
+
+from tenacity import Retrying, retry_if_exception_type, stop_after_attempt
 
 from bench_core.errors import BenchError
 from bench_core.github.client import Client, Comment, PullRequest
@@ -25,6 +26,10 @@ MAX_COMMENT_BYTES = 65_000
 _MIN_COMMENT_BYTES = 4_000
 _SIGNATURE_BYTES = 200
 _ACTIONS_LOGIN = "github-actions[bot]"
+
+
+class _LostError(NoAnswerError):
+    """The comment got no answer and did not appear, so it is safe to send it again."""
 
 
 class Outcome(Enum):
@@ -140,15 +145,18 @@ def _delete(client: Client, duplicates: Sequence[Comment]) -> None:
 
 
 def _create(client: Client, pull: PullRequest, body: str, before: Sequence[Comment]) -> Comment:
-    known, attempts = {comment.id for comment in before}, itertools.count(1)
-    while True:
+    known = {comment.id for comment in before}
+
+    def attempt() -> Comment:
         try:
             return client.create_comment(pull.number, body)
-        except NoAnswerError:
-            attempt = next(attempts)
-            client.transport.back_off(attempt)
+        except NoAnswerError as error:
+            # The pause comes before the look, since the write may land late.
+            client.transport.back_off(retrying.statistics["attempt_number"])
             for comment in client.comments(pull.number):
                 if comment.id not in known and comment.body.strip() == body.strip():
                     return comment
-            if attempt == ATTEMPTS:
-                raise
+            raise _LostError(str(error)) from error
+
+    retrying = Retrying(retry=retry_if_exception_type(_LostError), stop=stop_after_attempt(ATTEMPTS), reraise=True)
+    return retrying(attempt)

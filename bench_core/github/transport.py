@@ -1,6 +1,5 @@
 """Requests to GitHub's API: where the token may go, redirects, pages, rate limits and retries."""
 
-import itertools
 import math
 import re
 import time
@@ -8,6 +7,7 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 import httpx2
+from tenacity import RetryCallState, Retrying, retry_if_exception, stop_after_attempt
 
 from bench_core.errors import BenchError
 
@@ -29,6 +29,13 @@ class ApiError(BenchError):
 
 class NoAnswerError(BenchError):
     """A timeout, a broken connection or a server error. A write may have happened all the same."""
+
+
+class _RateLimitError(BenchError):
+    def __init__(self, description: str, wait: float) -> None:
+        minutes = math.ceil(wait / 60) or 1
+        super().__init__(f"GitHub's rate limit is used up; try again in {minutes} min. {description}")
+        self.wait = wait
 
 
 class Transport:
@@ -69,30 +76,31 @@ class Transport:
         raise BenchError(f"GitHub's listing did not end after {_MAX_PAGES} pages")
 
     def back_off(self, attempt: int) -> None:
-        self._sleep(2.0 ** (attempt - 1))
+        self._sleep(_back_off(attempt))
 
     def _request(self, method: str, url: str, body: Any, repeatable: bool) -> httpx2.Response:
-        attempts = itertools.count(1)
-        while True:
-            attempt = next(attempts)
-            try:
-                response = self._send(method, url, body)
-            except NoAnswerError:
-                if not repeatable or attempt == ATTEMPTS:
-                    raise
-                self.back_off(attempt)
-                continue
+        def may_pass(error: BaseException) -> bool:
+            if isinstance(error, _RateLimitError):
+                return error.wait <= _MAX_WAIT
+            return repeatable and isinstance(error, NoAnswerError)
+
+        def attempt() -> httpx2.Response:
+            response = self._send(method, url, body)
             if response.is_success:
                 return response
-            wait = _rate_limit_wait(response, attempt)
+            wait = _rate_limit_wait(response, retrying.statistics["attempt_number"])
             if wait is None:
                 raise ApiError(self._describe(response), response.status_code)
-            if wait > _MAX_WAIT or attempt == ATTEMPTS:
-                raise BenchError(
-                    f"GitHub's rate limit is used up; try again in {math.ceil(wait / 60) or 1} min. "
-                    + self._describe(response)
-                )
-            self._sleep(wait)
+            raise _RateLimitError(self._describe(response), wait)
+
+        retrying = Retrying(
+            retry=retry_if_exception(may_pass),
+            stop=stop_after_attempt(ATTEMPTS),
+            wait=_pause,
+            sleep=self._sleep,
+            reraise=True,
+        )
+        return retrying(attempt)
 
     def _send(self, method: str, url: str, body: Any) -> httpx2.Response:
         """Follow redirects here, because the library would turn a redirected POST into a GET."""
@@ -120,6 +128,15 @@ class Transport:
 
     def _scrub(self, text: str) -> str:
         return re.sub(rf"(?<![A-Za-z0-9]){re.escape(self._token)}(?![A-Za-z0-9])", "***", text)
+
+
+def _back_off(attempt: int) -> float:
+    return 2.0 ** (attempt - 1)
+
+
+def _pause(state: RetryCallState) -> float:
+    error = state.outcome.exception() if state.outcome else None
+    return error.wait if isinstance(error, _RateLimitError) else _back_off(state.attempt_number)
 
 
 def _origin(url: str) -> tuple[str, str, int | None]:

@@ -1,10 +1,12 @@
 """What holds for every request and response: the sub-path, a size limit and the security headers."""
 
-from fastapi import HTTPException
 from starlette.datastructures import MutableHeaders
+from starlette.exceptions import HTTPException
+from starlette.middleware.body_limit import RequestBodyLimitMiddleware
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from bench_core import api
+from bench_dashboard.upload import too_large
 
 _MAX_OTHER_BODY = 2**20
 
@@ -35,15 +37,7 @@ class Envelope:
         # A last slash is ignored. A redirect would need the outside address, which a proxy hides.
         path = (scope["path"].removeprefix(self._prefix) if inside else scope["path"]).rstrip("/") or "/"
         is_upload = path == f"{api.PREFIX}/records"
-        received = 0
-
-        async def receive_within_limit() -> Message:
-            nonlocal received
-            message = await receive()
-            received += len(message.get("body", b""))
-            if received > _MAX_OTHER_BODY:
-                raise HTTPException(413, "the request is larger than the limit of 1 MiB")
-            return message
+        what, limit = ("the upload", api.MAX_UPLOAD_BYTES) if is_upload else ("the request", _MAX_OTHER_BODY)
 
         async def send_with_headers(message: Message) -> None:
             if message["type"] == "http.response.start":
@@ -52,7 +46,17 @@ class Envelope:
                     headers.setdefault(name, value)
             await send(message)
 
+        # The limiter's own refusal is plain text that names no limit, so the app words and sends it.
+        async def limited(scope: Scope, receive_within_limit: Receive, _send: Send) -> None:
+            async def receive_or_explain() -> Message:
+                try:
+                    return await receive_within_limit()
+                except HTTPException as error:
+                    raise too_large(what, limit) from error
+
+            await self._app(scope, receive_or_explain, send_with_headers)
+
         # Monitors and link previews ask with HEAD, for which the server leaves out the body by itself.
         method = "GET" if scope["method"] == "HEAD" else scope["method"]
         inner = {**scope, "method": method, "root_path": self._prefix, "path": self._prefix + path}
-        await self._app(inner, receive if is_upload else receive_within_limit, send_with_headers)
+        await RequestBodyLimitMiddleware(limited, limit)(inner, receive, send)

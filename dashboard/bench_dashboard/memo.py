@@ -1,10 +1,11 @@
 """Remembering what is slow to work out."""
 
 import threading
-from collections import OrderedDict
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass
 from typing import Generic, TypeVar
+
+from cachetools import LRUCache
 
 T = TypeVar("T")
 
@@ -13,16 +14,14 @@ class Memo(Generic[T]):
     """Keeps the values used last, up to a total weight, each with the store's revision that it came from."""
 
     def __init__(self, capacity: int, weigh: Callable[[T], int] = lambda value: 1) -> None:
-        self._capacity = capacity
-        self._weigh = weigh
-        self._entries: OrderedDict[Hashable, tuple[int, T]] = OrderedDict()
-        self._weight = 0
+        # The cache refuses what is heavier than its capacity, and a page would wait for that value for ever.
+        self._entries: LRUCache[Hashable, tuple[int, T]] = LRUCache(
+            capacity, lambda entry: min(weigh(entry[1]), capacity)
+        )
         self._lock = threading.Lock()
 
     def find(self, key: Hashable) -> tuple[int, T] | None:
         with self._lock:
-            if key in self._entries:
-                self._entries.move_to_end(key)
             return self._entries.get(key)
 
     def get(self, key: Hashable, revision: int, compute: Callable[[], T]) -> T:
@@ -35,14 +34,8 @@ class Memo(Generic[T]):
 
     def _keep(self, key: Hashable, entry: tuple[int, T]) -> None:
         with self._lock:
-            if old := self._entries.get(key):
-                if old[0] > entry[0]:
-                    return
-                self._weight -= self._weigh(old[1])
-            self._entries[key] = entry
-            self._weight += self._weigh(entry[1])
-            while self._weight > self._capacity and len(self._entries) > 1:
-                self._weight -= self._weigh(self._entries.popitem(last=False)[1][1])
+            if self._entries.get(key, entry)[0] <= entry[0]:
+                self._entries[key] = entry
 
 
 @dataclass(frozen=True)

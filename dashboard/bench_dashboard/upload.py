@@ -18,21 +18,16 @@ from bench_core.text import EncodingError, decode
 _CHUNK = 2**20
 
 
-def _too_large(what: str, limit: int) -> HTTPException:
+def too_large(what: str, limit: int) -> HTTPException:
     return HTTPException(413, f"{what} is larger than the limit of {limit / 2**20:g} MiB")
 
 
 async def receive(request: Request, spool: IO[bytes]) -> None:
-    """Copy the body as it was sent. One that declares itself too large is refused unread."""
+    """Copy the body as it was sent. `Envelope` limits its size."""
     if request.headers.get("Content-Encoding", "identity").lower() not in ("identity", "gzip"):
         raise HTTPException(415, "the only Content-Encoding is gzip")
-    declared = request.headers.get("Content-Length", "")
-    if declared.isdecimal() and int(declared) > api.MAX_UPLOAD_BYTES:
-        raise _too_large("the upload", api.MAX_UPLOAD_BYTES)
     try:
         async for chunk in request.stream():
-            if spool.tell() + len(chunk) > api.MAX_UPLOAD_BYTES:
-                raise _too_large("the upload", api.MAX_UPLOAD_BYTES)
             spool.write(chunk)
     except ClientDisconnect as error:
         raise HTTPException(400, "the upload was cut off") from error
@@ -49,7 +44,7 @@ def unpack(spool: IO[bytes]) -> IO[bytes] | gzip.GzipFile:
     try:
         while body.read(_CHUNK):
             if body.tell() > api.MAX_UPLOAD_BYTES:
-                raise _too_large("once it is decompressed, the upload", api.MAX_UPLOAD_BYTES)
+                raise too_large("once it is decompressed, the upload", api.MAX_UPLOAD_BYTES)
     except (OSError, EOFError, zlib.error) as error:
         raise HTTPException(400, f"the upload is damaged gzip: {error}") from error
     body.seek(0)
@@ -62,7 +57,7 @@ def records(body: IO[bytes] | gzip.GzipFile, *, lines: bool, project: str) -> It
     number = 0
     while content := read(api.MAX_RECORD_BYTES + 1):
         if len(content) > api.MAX_RECORD_BYTES:
-            raise _too_large(f"record {number + 1}", api.MAX_RECORD_BYTES)
+            raise too_large(f"record {number + 1}", api.MAX_RECORD_BYTES)
         if content.isspace():
             continue
         number += 1

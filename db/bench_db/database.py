@@ -2,13 +2,13 @@
 
 import sqlite3
 import threading
-import time
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any
 
 from sqlalchemy import URL, Connection, Engine, Table, create_engine, event, exc, make_url
+from tenacity import retry, retry_if_exception, stop_after_delay, wait_fixed
 
 from bench_core.errors import BenchError
 from bench_db import migrate
@@ -109,18 +109,16 @@ class Database:
                 if migrate.stored_version(connection, self.place) != migrate.VERSIONS[-1]:
                     migrate.upgrade(connection)
 
+    # SQLite does not wait for a lock when it changes the journal mode.
+    @retry(
+        retry=retry_if_exception(lambda error: isinstance(error, UnavailableError) and "locked" in str(error)),
+        stop=stop_after_delay(_LOCK_WAIT),
+        wait=wait_fixed(0.02),
+        reraise=True,
+    )
     def _use_write_ahead_log(self) -> None:
-        # SQLite does not wait for a lock when it changes the journal mode.
-        deadline = time.monotonic() + _LOCK_WAIT
-        while True:
-            try:
-                with self.reading() as connection:
-                    connection.exec_driver_sql("PRAGMA journal_mode = WAL")
-                return
-            except UnavailableError as error:
-                if "locked" not in str(error) or time.monotonic() > deadline:
-                    raise
-                time.sleep(0.02)
+        with self.reading() as connection:
+            connection.exec_driver_sql("PRAGMA journal_mode = WAL")
 
 
 def insert_many(connection: Connection, table: Table, columns: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
