@@ -1,6 +1,7 @@
 import sqlite3
 import subprocess
 import sys
+import threading
 from contextlib import closing
 
 import pytest
@@ -97,6 +98,7 @@ def test_a_bad_address_is_explained_without_its_password(tmp_path, address, mess
 
 WRITER = """
 import sys
+import threading
 from bench_db import Database, SqlStore
 from bench_core.records import Result, Run
 print(flush=True)
@@ -120,6 +122,18 @@ def test_processes_that_create_and_fill_a_store_at_once_lose_nothing(url):
     with closing(Database(url)) as database:
         counts = row_counts(database)
     assert (counts["runs"], counts["series"], counts["results"]) == (30, 200, 600)
+
+
+def test_opening_waits_for_a_writer_before_it_changes_the_journal_mode(tmp_path):
+    path = tmp_path / "store.db"
+    Database(str(path)).close()
+    with closing(sqlite3.connect(path, check_same_thread=False)) as writer:
+        writer.executescript("PRAGMA journal_mode = DELETE; BEGIN IMMEDIATE")
+        finish = threading.Timer(0.3, writer.commit)
+        finish.start()
+        with closing(Database(str(path))) as database, database.reading() as connection:
+            assert connection.scalar(text("PRAGMA journal_mode")) == "wal"
+        finish.join()
 
 
 def test_a_copy_to_postgres_and_back_keeps_ids_records_and_tokens(tmp_path):
