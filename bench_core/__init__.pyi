@@ -6,7 +6,21 @@ from .errors import BenchError
 from .formats import find_files, read_comparison, read_file, read_run
 from .project.policy import Policy, failing_rows
 from .project.settings import Settings, load_settings
-from .records import Comparison, Environment, Hotspot, Method, Protocol, Result, Row, Run, Shard, Side, Status, Verdict
+from .records import (
+    Comparison,
+    Environment,
+    Hotspot,
+    Method,
+    Protocol,
+    Result,
+    Row,
+    Run,
+    Shard,
+    Side,
+    Status,
+    Trial,
+    Verdict,
+)
 from .remote import RemoteStore
 from .report.export import results_as_csv, results_as_json
 from .report.markdown import render_markdown
@@ -40,6 +54,7 @@ __all__ = [
     "Side",
     "Status",
     "Store",
+    "Trial",
     "Verdict",
     "against_baseline",
     "against_latest",

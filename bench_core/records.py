@@ -204,6 +204,26 @@ class Hotspot(Record):
     head: float
 
 
+class Trial(Record):
+    """One side's `definition` of a benchmark, run on both sides' code. The other fields are as in a `Row`.
+
+    Where the definition does not run on the other side there are no numbers, and `notes` say why.
+    """
+
+    definition: Literal["base", "head"]
+    base: float | None = None
+    head: float | None = None
+    change: float | None = None
+    low: float | None = None
+    high: float | None = None
+    verdict: Verdict
+    notes: tuple[Text, ...] = ()
+    mean: float | None = None
+    max: float | None = None
+    pairs: Count | None = None
+    hotspots: tuple[Hotspot, ...] = ()
+
+
 class Row(Record):
     """One benchmark on both sides. `change` is positive when head is better.
 
@@ -226,11 +246,13 @@ class Row(Record):
     muted: bool = False
     pairs: Count | None = Field(default=None, description="Process pairs behind a paired verdict.")
     hotspots: tuple[Hotspot, ...] = ()
+    trial: Trial | None = Field(default=None, description="Set where the change touches the benchmark itself.")
 
     @property
     def verdicts(self) -> tuple[Verdict, ...]:
-        """What the gate goes by."""
-        return (self.verdict,)
+        """What the gate goes by: its own verdict, and its trial's if that is a flag."""
+        flagged = self.trial and self.trial.verdict in (Verdict.SLOWER, Verdict.FASTER, Verdict.FAILED)
+        return (self.verdict, self.trial.verdict) if self.trial and flagged else (self.verdict,)
 
 
 class Side(Record):

@@ -15,7 +15,7 @@ from tenacity import RetryCallState, Retrying, retry_if_exception_type, stop_aft
 from bench_core import api
 from bench_core.errors import BenchError
 from bench_core.records import Comparison, Run, Text
-from bench_core.store import ComparisonSummary, NotFoundError, Point, Receipt, RunSummary, Series
+from bench_core.store import ComparisonSummary, NotFoundError, Point, Receipt, RunSummary, Series, require_whole
 
 _ATTEMPTS = 6
 _PASSING = (408, 429, 500, 502, 503, 504)
@@ -73,6 +73,8 @@ class RemoteStore:
     def add(self, records: Sequence[Run | Comparison]) -> list[Receipt]:
         if not records:
             return []
+        for record in records:
+            require_whole(record)  # An older server would not know the mark.
         lines = (r.model_dump_json(exclude_defaults=isinstance(r, Run)).encode() for r in records)
         headers = {"Content-Type": api.JSON_LINES, "Content-Encoding": "gzip"}
         body = gzip.compress(b"\n".join(lines), 3)

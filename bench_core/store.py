@@ -65,7 +65,10 @@ class RunSummary(Record):
 
 
 class ComparisonSummary(Record):
-    """A stored comparison without its rows. `dirty`, `branch` and `message` describe the head side."""
+    """A stored comparison without its rows. `dirty`, `branch` and `message` describe the head side.
+
+    `counts` are as reports give them: a row counts under its trial's verdict where that is what they show.
+    """
 
     id: int
     project: str
@@ -158,6 +161,12 @@ class Store(Interface):
 
         This is the fast way to read many runs.
         """
+
+
+def require_whole(record: Run | Comparison) -> None:
+    """A partial result would join the history, or take the place of a whole one."""
+    if record.partial:
+        raise BenchError("measuring was cut short, and a partial result is not stored. Measure again")
 
 
 def every_result(store: Store, project: str, *, testbed: str | None = None) -> Iterator[tuple[RunSummary, Result]]:

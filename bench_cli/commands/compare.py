@@ -1,6 +1,7 @@
 """`bench compare`."""
 
 import re
+from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
 
@@ -10,6 +11,11 @@ from bench_cli import options
 from bench_core.errors import BenchError
 
 app = typer.Typer()
+
+
+class Definition(StrEnum):
+    BASE = "base"
+    HEAD = "head"
 
 
 def _parse_shard(text: str | None) -> tuple[int, int] | None:
@@ -32,6 +38,9 @@ def compare(
     budget: options.BudgetOption = None,
     timeout: options.TimeoutOption = None,
     shard: Annotated[str | None, typer.Option(metavar="I/N", help="Measure one part, for `bench merge`.")] = None,
+    benchmarks: Annotated[
+        Definition | None, typer.Option(help="Run this side's benchmark files on both sides.  [default: each its own]")
+    ] = None,
     python: options.PythonOption = None,
     base_python: Annotated[str | None, typer.Option(metavar="PATH", help="Another interpreter for the base.")] = None,
     setup: options.SetupOption = None,
@@ -74,6 +83,7 @@ def compare(
         suite,
         options.overrules(threshold, fail_on),
         base_python=base_python,
+        benchmarks=benchmarks and benchmarks.value,
         pr=pr,
         shard=_parse_shard(shard),
         output=output,

@@ -2,7 +2,9 @@
 
 from collections.abc import Iterable, Mapping
 
-from bench_core.records import Row, Verdict
+from bench_core.analysis.trials import as_reported
+from bench_core.project.policy import has_answer
+from bench_core.records import Comparison, Row, Verdict
 
 FLAGS = (Verdict.SLOWER, Verdict.FAILED, Verdict.FASTER)
 """The verdicts that a reader must hear of, most urgent first."""
@@ -13,9 +15,22 @@ URGENCY = (
 )
 
 
-def headline(counts: Mapping[Verdict, int]) -> Verdict:
-    """The most urgent flag; else `unsure` if any row is; else `same`; and `incomparable` if nothing was compared."""
-    return next((v for v in (*FLAGS, Verdict.UNSURE, Verdict.SAME) if counts.get(v)), Verdict.INCOMPARABLE)
+def most_urgent(counts: Mapping[Verdict, int]) -> Verdict | None:
+    """The flag to lead with, if there is any."""
+    return next((verdict for verdict in FLAGS if counts.get(verdict)), None)
+
+
+def headline(comparison: Comparison) -> Verdict:
+    """The most urgent flag; else `unsure` if any row is or measuring was cut short; else `same`.
+
+    It is `incomparable` if nothing was compared.
+    """
+    counts = as_reported(comparison).counts
+    if flag := most_urgent(counts):
+        return flag
+    if counts[Verdict.UNSURE] or comparison.partial:
+        return Verdict.UNSURE
+    return Verdict.SAME if has_answer(comparison) else Verdict.INCOMPARABLE
 
 
 def stands_out(row: Row) -> bool:

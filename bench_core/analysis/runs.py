@@ -99,6 +99,7 @@ def _comparison(
         base=_side(base),
         head=_side(head),
         time=head.time,
+        partial=base.partial or head.partial,
         notes=tuple(notes),
         rows=tuple(rows),
     )

@@ -38,8 +38,11 @@ def merge(parts: Mapping[str, Comparison]) -> Comparison:
     notes = [note for part in parts.values() for note in part.notes]
     if len({part.head.environment.cpu for part in parts.values()}) > 1:
         notes.append("The shards ran on different CPU models. Changes are sound; Ops/s differ from shard to shard.")
+    partial = any(part.partial for part in parts.values())
     times = [part.time for part in parts.values() if part.time]
-    return first.replace(rows=rows, notes=tuple(dict.fromkeys(notes)), shard=None, time=max(times, default=None))
+    return first.replace(
+        rows=rows, notes=tuple(dict.fromkeys(notes)), shard=None, partial=partial, time=max(times, default=None)
+    )
 
 
 def _identity(part: Comparison) -> dict[str, object]:

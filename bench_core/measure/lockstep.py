@@ -12,13 +12,16 @@ from bench_core.measure.schedule.sampler import Plan
 from bench_core.measure.trees.copies import BASE, HEAD
 from bench_core.project.policy import Policy, matches
 from bench_core.project.settings import Settings
-from bench_core.records import Row, Shard
+from bench_core.records import Row, Shard, Verdict
 
-_EDITED = "The benchmark's own code differs between the two sides."
+_CUT_SHORT = "Measuring was cut short before it could be judged."
 
 
 class LockStep:
-    """Measures what `pairs` has collected: all of it, one `shard` of it, or `only` some names."""
+    """Measures what `pairs` has collected: all of it, one `shard` of it, or `only` some names.
+
+    `others` counts the rows outside it with which it shares the chance of a false flag.
+    """
 
     def __init__(
         self,
@@ -29,14 +32,16 @@ class LockStep:
         progress: Progress,
         shard: tuple[int, int] | None = None,
         only: Collection[str] | None = None,
+        others: int = 0,
     ) -> None:
         names = [name for name in {**pairs.found[HEAD], **pairs.found[BASE]} if only is None or name in only]
         chosen = shard_names(names, *shard) if shard else set(names)
         self.evidence = {name: _before_measuring(name, pairs, settings) for name in names if name in chosen}
         self.shard = Shard(index=shard[0], count=shard[1], rows=len(names)) if shard else None
+        self.size = len(names)
         self._policy = policy
         self._schedule = Schedule(
-            pairs, self.evidence, policy, rows=len(names), budget=settings.budget, progress=progress
+            pairs, self.evidence, policy, rows=len(names) + others, budget=settings.budget, progress=progress
         )
 
     def run(self, started: float) -> None:
@@ -44,17 +49,19 @@ class LockStep:
         self._schedule.run(started)
 
     def rows(self) -> tuple[Row, ...]:
-        """A row for each benchmark that is judged or cannot be. After a whole `run`, that is every one."""
+        """A row for each benchmark, also if `run` was interrupted."""
         judgements = self._schedule.judgements()
         return tuple(
-            self._policy.mark(results.row(name, known, judgements.get(name), self._policy.threshold_for(name)))
+            self._policy.mark(
+                results.row(name, known, judgements.get(name), self._policy.threshold_for(name))
+                if known.closed or name in judgements
+                else Row(name=name, verdict=Verdict.UNSURE, notes=(_CUT_SHORT,))
+            )
             for name, known in self.evidence.items()
-            if known.closed or name in judgements
         )
 
 
 def _before_measuring(name: str, pairs: Pairs, settings: Settings) -> Evidence:
     sides = [found[name] for found in pairs.found.values() if name in found]
     exclusive = any(side.exclusive for side in sides) or matches(name, settings.exclusive)
-    edited = len({side.definition for side in sides}) > 1
-    return Evidence(Plan(exclusive=exclusive), notes=[_EDITED] if edited else [])
+    return Evidence(Plan(exclusive=exclusive))

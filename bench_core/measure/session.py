@@ -2,39 +2,55 @@
 
 import time
 from collections.abc import Collection
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Self
 
+from bench_core.measure.comparing import Comparing
 from bench_core.measure.harness.pytest import Pytest
-from bench_core.measure.lockstep import LockStep
 from bench_core.measure.progress import Progress
 from bench_core.measure.results import result, samples_json
 from bench_core.measure.schedule.alone import sample_alone
 from bench_core.measure.schedule.evidence import Evidence
 from bench_core.measure.schedule.pairs import Pairs
+from bench_core.measure.schedule.sampler import Sample
 from bench_core.measure.trees.caveats import caveats
 from bench_core.measure.trees.copies import BASE, HEAD, Copy, DoesNotRun, Suite, prepare
 from bench_core.measure.trees.export import is_dirty
 from bench_core.measure.workspace import Workspace
 from bench_core.project.policy import Policy
-from bench_core.records import Result, Row, Shard, Side
+from bench_core.records import Result, Row, Shard, Side, Status
 
 __all__ = ["DoesNotRun", "Measurement", "Progress", "Session", "Suite", "is_dirty"]
+
+_INTERRUPTIONS = (KeyboardInterrupt, SystemExit)
 
 
 @dataclass(frozen=True)
 class Measurement:
-    """Two revisions, judged. `base` and `head` hold only each side's environment and protocol."""
+    """Two revisions, judged. `base` and `head` hold only each side's environment and protocol.
+
+    `interruption` is the Ctrl-C or termination that cut it short, for the caller to raise once the rows are safe.
+    """
 
     base: Side
     head: Side
     rows: tuple[Row, ...]
     notes: tuple[str, ...]
     shard: Shard | None
+    interruption: BaseException | None
     _evidence: dict[str, Evidence] = field(repr=False)
 
     def samples_json(self) -> str:
         return samples_json(self._evidence)
+
+
+@dataclass(frozen=True)
+class Results:
+    """One revision, measured alone. `side` and `interruption` are as in `Measurement`."""
+
+    side: Side
+    results: tuple[Result, ...]
+    interruption: BaseException | None
 
 
 class Session:
@@ -42,6 +58,7 @@ class Session:
 
     def __init__(self, suite: Suite, progress: Progress) -> None:
         self._suite, self._progress = suite, progress
+        self._base_suite = replace(suite, settings=suite.base_settings or suite.settings)
         self._workspace = Workspace()
         self._base: tuple[str, Copy] | None = None
 
@@ -59,35 +76,56 @@ class Session:
         *,
         shard: tuple[int, int] | None = None,
         only: Collection[str] | None = None,
+        benchmarks: str | None = None,
     ) -> Measurement:
-        """Measure the suite, one `shard` of it, or `only` some names. The base's copy is kept for the next call."""
+        """Measure the suite, one `shard` of it, or `only` some names. The base's copy is kept for the next call.
+
+        `benchmarks` names the side whose benchmark files both are to run.
+        """
         started = time.monotonic()
         self._progress.phase("Preparing both trees")
         if self._base is None or self._base[0] != base:
             self._base = None
-            self._base = base, prepare(self._workspace, self._suite, BASE, base)
+            self._base = base, prepare(self._workspace, self._base_suite, BASE, base)
         old, new = self._base[1], prepare(self._workspace, self._suite, HEAD, head)
         notes = tuple(caveats(old, new))
-        self._progress.phase("Collecting benchmarks")
-        pairs = self._pairs(old, new)
-        pairs.collect()
-        step = LockStep(pairs, self._suite.settings, policy, progress=self._progress, shard=shard, only=only)
-        step.run(started)
-        return Measurement(_side(old), _side(new), step.rows(), notes, step.shard, step.evidence)
+        comparing = Comparing(self._workspace, self._suite, [old, new], self._harness(), policy, self._progress)
+        interruption = None
+        try:
+            if benchmarks:
+                comparing.all_from(benchmarks, started, shard)
+            else:
+                comparing.each_its_own(started, shard, only)
+        except _INTERRUPTIONS as error:
+            if comparing.main is None:
+                raise
+            interruption = error
+        rows, main = comparing.rows(), comparing.main
+        assert main is not None
+        return Measurement(
+            _side(old), _side(new), rows, (*notes, *comparing.notes), main.shard, interruption, main.evidence
+        )
 
-    def run(self, commit: str | None) -> tuple[Side, tuple[Result, ...]]:
+    def run(self, commit: str | None) -> Results:
         """Measure one revision alone."""
         self._progress.phase("Collecting benchmarks")
         copy = prepare(self._workspace, self._suite, HEAD, commit)
-        pairs = self._pairs(copy)
+        pairs = Pairs(self._workspace, self._harness(), [copy], timeout=self._suite.settings.timeout, apart=False)
         pairs.collect()
-        samples = sample_alone(pairs, list(pairs.found[HEAD]), self._progress)
-        return _side(copy), tuple(result(name, each) for name, each in samples.items())
+        samples: dict[str, list[Sample]] = {name: [] for name in pairs.found[HEAD]}
+        interruption = None
+        try:
+            sample_alone(pairs, samples, self._progress)
+        except _INTERRUPTIONS as error:
+            interruption = error
+        results = (
+            result(name, each) if each else Result(name=name, status=Status.SKIPPED, note="measuring was cut short")
+            for name, each in samples.items()
+        )
+        return Results(_side(copy), tuple(results), interruption)
 
-    def _pairs(self, *copies: Copy) -> Pairs:
-        settings = self._suite.settings
-        harness = Pytest(settings.pytest_args)
-        return Pairs(self._workspace, harness, copies, timeout=settings.timeout, apart="*" in settings.exclusive)
+    def _harness(self) -> Pytest:
+        return Pytest({BASE: self._base_suite.settings.pytest_args, HEAD: self._suite.settings.pytest_args})
 
 
 def _side(copy: Copy) -> Side:

@@ -41,10 +41,10 @@ class Policy:
 
 def failing_rows(comparison: Comparison, fail_on: Collection[Verdict]) -> list[Row]:
     """The rows that fail the gate. A muted row never does."""
-    return [row for row in comparison.rows if row.verdict in fail_on and not row.muted]
+    return [row for row in comparison.rows if not row.muted and any(v in fail_on for v in row.verdicts)]
 
 
 def has_answer(comparison: Comparison) -> bool:
     """Whether any benchmark was compared, or found to be broken on the head side."""
     answers = {Verdict.SLOWER, Verdict.FASTER, Verdict.SAME, Verdict.UNSURE, Verdict.FAILED}
-    return any(row.verdict in answers for row in comparison.rows)
+    return any(row.verdict in answers or (row.trial and row.trial.verdict in answers) for row in comparison.rows)

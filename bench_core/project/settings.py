@@ -54,6 +54,7 @@ class Settings(BaseModel):
     setup: str | None = None
     python: str | None = None
     import_roots: Patterns = ()
+    benchmark_paths: Patterns = ()
     budget: Duration | None = None
     timeout: Duration | None = None
     fixed_allocator: bool = True

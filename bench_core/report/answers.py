@@ -4,14 +4,18 @@ from collections import Counter
 from collections.abc import Mapping
 
 from bench_core.analysis.headlines import FLAGS, URGENCY, headline
+from bench_core.analysis.trials import as_reported
 from bench_core.records import Comparison, Verdict
 from bench_core.wording import count
 
 
 def brief(comparison: Comparison) -> str:
     """For a title, such as `2 slower (1 muted), 1 faster`."""
-    counts, muted = comparison.counts, _muted(comparison)
-    match headline(counts):
+    reported, lead = as_reported(comparison), headline(comparison)
+    counts, muted = reported.counts, _muted(reported)
+    match lead:
+        case Verdict.UNSURE if comparison.partial:
+            return "cut short, with no clear change so far"
         case Verdict.UNSURE:
             return f"no clear change, {counts[Verdict.UNSURE]:,} unsure"
         case Verdict.SAME:
@@ -23,8 +27,9 @@ def brief(comparison: Comparison) -> str:
 
 def sentence(comparison: Comparison) -> str:
     """For the top of a page, such as `2 benchmarks got slower, and 1 failed`."""
-    counts = comparison.counts
-    lead, failed = headline(counts), counts[Verdict.FAILED]
+    reported, lead = as_reported(comparison), headline(comparison)
+    counts = reported.counts
+    failed = counts[Verdict.FAILED]
     match lead:
         case Verdict.UNSURE:
             return f"No change found, with {counts[lead]:,} unsure"
@@ -34,7 +39,7 @@ def sentence(comparison: Comparison) -> str:
             return "Nothing could be compared"
     also = f", and {failed} failed" if failed and lead is Verdict.SLOWER else ""
     what = "failed" if lead is Verdict.FAILED else f"got {lead}"
-    return f"{count(counts[lead], 'benchmark')} {what}{also}{_muted(comparison).get(lead, '')}"
+    return f"{count(counts[lead], 'benchmark')} {what}{also}{_muted(reported).get(lead, '')}"
 
 
 def tally(counts: Mapping[Verdict, int]) -> str:

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 from bench_core import wording
 from bench_core.analysis.headlines import FLAGS, by_urgency
+from bench_core.analysis.trials import PARTIAL, as_reported
 from bench_core.records import Comparison, Row, Run, Side, Verdict
 from bench_core.report import answers, gfm
 
@@ -41,9 +42,10 @@ def render_markdown(
 
     To fit in `limit` UTF-8 bytes it leaves out whole rows, least urgent first, and says how many.
     """
+    title, comparison = _title(comparison), as_reported(comparison)
     rows = by_urgency(comparison.rows)
     changed = _by_claim(rows)
-    opening = [*_opening(comparison, links or {}), *_notes([*notes, *comparison.notes], limit)]
+    opening = [title, *_opening(comparison, links or {}), *_notes([*notes, *comparison.notes], limit)]
 
     def render(extent: _Extent) -> str:
         return "\n\n".join([*opening, *_changes(changed, extent), *_everything(rows, extent)])
@@ -67,7 +69,8 @@ def render_markdown(
 
 def render_run_markdown(run: Run) -> str:
     cells = ([gfm.code(result.name), *wording.result_cells(result)] for result in run.results)
-    return gfm.table(("Name", *wording.RESULT_HEADERS), cells)
+    table = gfm.table(("Name", *wording.RESULT_HEADERS), cells)
+    return f"{table}\n\n> {PARTIAL}" if run.partial else table
 
 
 def _by_claim(rows: Sequence[Row]) -> list[Row]:
@@ -76,10 +79,13 @@ def _by_claim(rows: Sequence[Row]) -> list[Row]:
     return [row for part in (slice(_LEADING), slice(_LEADING, None)) for each in sections for row in each[part]]
 
 
-def _opening(comparison: Comparison, links: Mapping[str, str]) -> Iterator[str]:
+def _title(comparison: Comparison) -> str:
     testbed = comparison.testbed
     label = testbed.upper() if testbed in ("cpu", "gpu") else gfm.code(testbed)
-    yield f"### {label} benchmarks: {answers.brief(comparison)}"
+    return f"### {label} benchmarks: {answers.brief(comparison)}"
+
+
+def _opening(comparison: Comparison, links: Mapping[str, str]) -> Iterator[str]:
     yield f"**{answers.tally(comparison.counts)}.**"
     merged = ", merged with its base," if comparison.head.measured else ""
     method = wording.method(comparison)

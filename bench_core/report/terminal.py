@@ -13,6 +13,7 @@ from rich.text import Text
 
 from bench_core import wording
 from bench_core.analysis.headlines import by_urgency
+from bench_core.analysis.trials import PARTIAL, as_reported
 from bench_core.records import Comparison, Row, Run, Verdict
 from bench_core.report import answers
 
@@ -44,6 +45,7 @@ def plain_table(*headers: str, left: Sequence[str] = ("Name",)) -> Table:
 
 def render_comparison(comparison: Comparison, width: int) -> RenderableType:
     """To fit `width`, the names lose what they share, then Max and Mean go, and only then do names wrap."""
+    comparison = as_reported(comparison)
     rows = by_urgency(comparison.rows)
     columns = _number_columns(rows)
     names = [row.name for row in rows]
@@ -70,6 +72,7 @@ def render_run(run: Run, width: int) -> RenderableType:
     columns = dict(zip(wording.RESULT_HEADERS, cells, strict=True))
     table = _fitted([result.name for result in run.results], columns, width)
     notes = [literal(f"{result.name}: {result.note}") for result in run.results if result.note]
+    notes += [literal(f"Note: {PARTIAL}")] * run.partial
     return Group(table, *([Text(), *notes] if notes else []))
 
 

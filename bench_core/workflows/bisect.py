@@ -134,5 +134,7 @@ class Bisection:
 
     def _compare(self, old: str, new: str, only: Collection[str] | None) -> Comparison:
         measured = self._session.compare(old, new, self._policy, only=only)
+        if measured.interruption:
+            raise measured.interruption
         base, head = identified(measured.base, old, self._repository), identified(measured.head, new, self._repository)
         return paired_comparison(measured, self._origin, self._policy, base=base, head=head)

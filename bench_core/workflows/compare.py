@@ -16,7 +16,7 @@ from bench_core.records import Comparison, Method, Side
 from bench_core.workflows.deliver import check_writable, deliver
 from bench_core.workflows.frontend import Frontend
 from bench_core.workflows.gate import conclude
-from bench_core.workflows.suite import SuiteOptions, find_suite
+from bench_core.workflows.suite import SuiteOptions, find_suite, held_to
 
 
 @dataclass(frozen=True)
@@ -28,6 +28,7 @@ class CompareRequest:
     suite: SuiteOptions
     rules: Overrules
     base_python: str | None = None
+    benchmarks: str | None = None
     pr: int | None = None
     shard: tuple[int, int] | None = None
     output: Path | None = None
@@ -52,11 +53,14 @@ def compare(context: Context, frontend: Frontend, request: CompareRequest) -> No
     if base == head and not dirty:
         notes.append("Both sides are the same commit, so this shows only the noise.")
     if rules.settings != context.settings:
-        notes.append("This change edits [tool.bench]. Thresholds, mutes and the gate are still the base's.")
+        suite = held_to(suite, rules.settings, request.suite)
+        notes.append("This change edits [tool.bench]. Thresholds, mutes, the budget and the gate are still the base's.")
 
     with frontend.store(None if request.shard else origin.project) as store:
         with frontend.progress() as progress, Session(suite, progress) as session:
-            measured = session.compare(base, None if dirty else head, rules.policy, shard=request.shard)
+            measured = session.compare(
+                base, None if dirty else head, rules.policy, shard=request.shard, benchmarks=request.benchmarks
+            )
         comparison = paired_comparison(
             measured,
             origin,
@@ -66,6 +70,8 @@ def compare(context: Context, frontend: Frontend, request: CompareRequest) -> No
         ).replace(time=datetime.now(UTC), notes=(*measured.notes, *notes))
         extras = {request.samples: measured.samples_json()} if request.samples else {}
         deliver(context, frontend, comparison, None if request.shard else store, request.output, extras)
+    if measured.interruption:
+        raise measured.interruption
     conclude((comparison, rules.fail_on))
 
 
@@ -79,5 +85,6 @@ def paired_comparison(measured: Measurement, origin: Origin, policy: Policy, *, 
         base=base,
         head=head,
         shard=measured.shard,
+        partial=measured.interruption is not None,
         rows=measured.rows,
     )

@@ -23,7 +23,7 @@ def deliver(
 ) -> Receipt | None:
     """Write `output` and `extras`, show the record and store it. Raises what went wrong once all were tried.
 
-    A record that reached neither the store nor `output` is saved to a file of its own.
+    A partial record is not stored. One that reached neither the store nor `output` is saved to a file of its own.
     """
     text = record.model_dump_json(indent=2)
     problems, saved, receipt, unsent = [], None, None, False
@@ -38,7 +38,7 @@ def deliver(
     except BenchError as error:
         problems.append(str(error))
     try:
-        receipt = store.add([record])[0] if store else None
+        receipt = store.add([record])[0] if store and not record.partial else None
     except BenchError as error:
         problems.append(f"the result was not stored: {error}")
         unsent = True

@@ -19,5 +19,5 @@ def merge(context: Context, frontend: Frontend, files: Sequence[Path], typed: Ov
     if rules.warning:
         frontend.tell(f"warning: {rules.warning}")
     with frontend.store() as store:
-        deliver(context, frontend, comparison, None if comparison.partial else store, output)
+        deliver(context, frontend, comparison, store, output)
     conclude((comparison, rules.fail_on))

@@ -34,19 +34,22 @@ def run(
 
     with frontend.store(origin.project) as store:
         with frontend.progress() as progress, Session(suite, progress) as session:
-            side, results = session.run(None if dirty else commit)
-        side = identified(side, commit, repository, context.event)
+            found = session.run(None if dirty else commit)
+        side = identified(found.side, commit, repository, context.event)
         measured = Run(
             **dict(origin),
             **side.model_dump(include={"commit", "message", "environment", "protocol"}),
             dirty=dirty,
             time=datetime.now(UTC),
             details={"measured": side.measured} if side.measured else {},
-            results=results,
+            partial=found.interruption is not None,
+            results=found.results,
         )
         measured = _placed(context, measured, commit) if commit else measured
-        useful = any(result.status is Status.MEASURED for result in results)
+        useful = any(result.status is Status.MEASURED for result in found.results)
         receipt = deliver(context, frontend, measured, store if useful else None, output)
+        if found.interruption:
+            raise found.interruption
         if receipt is None:
             raise BenchError("no benchmark could be measured, so the run was not stored")
         frontend.tell(f"Stored as run {receipt.id} of {measured.project} on {measured.testbed}.")

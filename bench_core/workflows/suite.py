@@ -1,10 +1,11 @@
 """The suite that a measuring command means: the settings, with what the user typed in their place."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 
 from bench_core.errors import BenchError
 from bench_core.measure.session import Suite
 from bench_core.project.context import Context
+from bench_core.project.settings import Settings
 from bench_core.records import MAX_LABEL_LENGTH
 
 
@@ -37,3 +38,16 @@ def find_suite(context: Context, options: SuiteOptions, base_python: str | None 
     # Typed arguments are relative to the current folder, and those in the settings to the file that holds them.
     folder = anchor if anchor and settings.pytest_args and not options.pytest_args else context.folder
     return Suite(context.repository, folder, settings, base_python, anchor=anchor)
+
+
+def held_to(suite: Suite, base: Settings, options: SuiteOptions) -> Suite:
+    """The suite of a change that edits the settings, which must not make a slowdown harder to see.
+
+    It says how to build and run its own code. How closely to look, and which benchmarks the base has, it does not.
+    """
+    if not base.model_fields_set:
+        return suite
+    held = base.model_dump(include={"budget", "fixed_allocator", "benchmark_paths"})
+    settings = suite.settings.model_copy(update=held | options.given)
+    own = {"pytest_args": base.pytest_args, "setup": base.setup or settings.setup, "import_roots": base.import_roots}
+    return replace(suite, settings=settings, base_settings=settings.model_copy(update=own | options.given))

@@ -8,12 +8,11 @@ from markupsafe import Markup
 from pydantic_core import to_json
 
 from bench_core import wording
-from bench_core.analysis.headlines import FLAGS, headline
+from bench_core.analysis.headlines import most_urgent
 from bench_core.analysis.rows import shown_value
 from bench_core.analysis.trends import Track
 from bench_core.metrics import Metric
 from bench_core.records import DETACHED, OPS, Verdict
-from bench_core.report import answers
 from bench_dashboard import names, plot
 
 _STEPS = ((86400, "day"), (3600, "hour"), (60, "minute"))
@@ -87,11 +86,9 @@ templates.filters.update(
 templates.globals.update(
     wording=wording,
     split=names.split,
-    answers=answers,
-    headline=headline,
+    most_urgent=most_urgent,
     shown_value=shown_value,
     Metric=Metric,
-    FLAGS=FLAGS,
     OPS=OPS,
     VERDICTS=[*_VERDICTS, *(verdict for verdict in Verdict if verdict not in _VERDICTS)],
 )

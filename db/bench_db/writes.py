@@ -12,8 +12,9 @@ import numpy as np
 from pydantic_core import to_json
 from sqlalchemy import Connection, Table, insert, select, update
 
+from bench_core.analysis.trials import as_reported
 from bench_core.records import Comparison, Result, Run, Status
-from bench_core.store import Receipt
+from bench_core.store import Receipt, require_whole
 from bench_db import schema
 from bench_db.database import insert_many
 from bench_db.order import place_commit
@@ -25,6 +26,7 @@ _RESULT_COLUMNS = ("run_id", "series_id", "place", *(name.partition(".")[0] for 
 
 
 def add_record(connection: Connection, record: Run | Comparison) -> Receipt:
+    require_whole(record)
     table = schema.runs if isinstance(record, Run) else schema.comparisons
     digest = _digest(record)
     found = connection.scalar(select(table.c.id).where(table.c.digest == digest))
@@ -90,7 +92,7 @@ def _add_comparison(connection: Connection, comparison: Comparison, shared: dict
         dirty=comparison.head.dirty,
         branch=comparison.head.branch,
         message=comparison.head.message,
-        counts=json.dumps(comparison.counts),
+        counts=json.dumps(as_reported(comparison).counts),
         document=zlib.compress(comparison.model_dump_json().encode(), 3),
     )
 

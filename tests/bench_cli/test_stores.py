@@ -65,7 +65,7 @@ def test_the_project_is_the_named_one_then_the_repositorys_then_the_only_one(rep
         store.add([make_run(project="widgets")])
         assert pick_project(Context(), store, None) == "widgets"
         (repository / "pyproject.toml").write_text('[tool.bench]\nproject = "b"\n')
-        assert (pick_project(Context(), store, None), pick_project(store, "a")) == ("b", "a")
+        assert (pick_project(Context(), store, None), pick_project(Context(), store, "a")) == ("b", "a")
 
 
 def test_tokens_are_created_listed_and_revoked(command, repository):

@@ -20,6 +20,11 @@ class Harness(Protocol):
     name: str
     none_found: str
     never_timed: str
+    support_files: tuple[str, ...]
+    """The names of files that shape the benchmarks in and below their folder."""
+
+    def lenient(self, definition: str | None = None) -> "Harness":
+        """One whose workers report `Gaps` and go on. With `definition`, both sides select as that side does."""
 
     def command(self, copy: Copy, channel: int) -> list[str]:
         """The command that starts a worker in `copy`, talking on the socket whose descriptor is `channel`."""
@@ -39,6 +44,14 @@ class Benchmark:
     file: str | None
     definition: str
     exclusive: bool = False
+
+
+@dataclass(frozen=True)
+class Gaps:
+    """What a lenient worker went on without: arguments that name nothing, and files that did not load, with why."""
+
+    missing: frozenset[str] = frozenset()
+    unloaded: dict[str, str] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)

@@ -11,7 +11,7 @@ from bench_core.errors import BenchError
 from bench_core.judge.hotspots import Profile
 from bench_core.measure.harness.identity import bare_code, stable_name
 from bench_core.measure.harness.process import FrozenProcess, Gone
-from bench_core.measure.harness.protocol import INSIDE, Benchmark, Harness, Outcome, Target, Timing
+from bench_core.measure.harness.protocol import INSIDE, Benchmark, Gaps, Harness, Outcome, Target, Timing
 from bench_core.measure.trees.copies import Copy, DoesNotRun
 from bench_core.measure.workspace import Workspace, last_lines
 from bench_core.records import Status
@@ -24,6 +24,7 @@ class WorkerProcess:
 
     def __init__(self, workspace: Workspace, harness: Harness, copy: Copy, hash_seed: int) -> None:
         self.benchmarks: dict[str, Benchmark] = {}
+        self.gaps = Gaps()
         self._harness, self._copy = harness, copy
         self._ids: dict[str, str] = {}
         self._log = copy.home / "worker.log"
@@ -40,12 +41,18 @@ class WorkerProcess:
     def collect(self, limit: float) -> None:
         """Wait until it has found its benchmarks."""
         try:
-            found = self._receive(limit)["benchmarks"]
+            reply = self._receive(limit)
         except Gone as gone:
             raise DoesNotRun(self._explain_failed_start(gone)) from None
-        if not found:
+        found, gaps = reply["benchmarks"], reply["gaps"]
+        if not found and not gaps:
             raise DoesNotRun(f"{self._copy.label} has no benchmarks: {self._harness.none_found}")
         layout = self._copy.layout
+        if gaps:
+            unloaded = {layout.own_file(file) or file: self._brief(why) for file, why in gaps["unloaded"].items()}
+            self.gaps = Gaps(
+                frozenset(argument.removeprefix(f"{layout.tree}/") for argument in gaps["missing"]), unloaded
+            )
         for own_id, facts in found.items():
             name = stable_name(own_id, layout.tree)
             self._ids[name] = own_id
@@ -122,7 +129,7 @@ class WorkerProcess:
 
     def _read_outcome(self, outcome: Mapping[str, Any]) -> Outcome:
         layout = self._copy.layout
-        reason = outcome.get("reason", "").replace(f"{layout.tree}/", "").strip().partition("\n")[0][:_REASON_LENGTH]
+        reason = self._brief(outcome.get("reason", ""))
         if file := layout.own_file(outcome.get("file", "")):
             reason += f" ({file}:{outcome['line']})"
         # A library's time is charged to the project's function that called it, which is what its author can change.
@@ -133,6 +140,9 @@ class WorkerProcess:
                 line, earlier = profile.get((file, entry["function"]), (entry["line"], 0.0))
                 profile[file, entry["function"]] = line, earlier + entry["own"] + outside
         return Outcome(Status(outcome["status"]), reason or None, profile=profile)
+
+    def _brief(self, reason: str) -> str:
+        return reason.replace(f"{self._copy.layout.tree}/", "").strip().partition("\n")[0][:_REASON_LENGTH]
 
     def _explain_failed_start(self, gone: Gone) -> str:
         output = last_lines(self._log).replace(f"{self._copy.layout.tree}/", "")

@@ -1,7 +1,5 @@
 """The schedule for one revision measured alone."""
 
-from collections.abc import Sequence
-
 from bench_core.measure.progress import Progress
 from bench_core.measure.schedule.looks import PairSource
 from bench_core.measure.schedule.sampler import Plan, Sample
@@ -12,8 +10,8 @@ from bench_core.records import Status
 _PROCESSES = 3
 
 
-def sample_alone(pairs: PairSource, names: Sequence[str], progress: Progress) -> dict[str, list[Sample]]:
-    samples: dict[str, list[Sample]] = {name: [] for name in names}
+def sample_alone(pairs: PairSource, samples: dict[str, list[Sample]], progress: Progress) -> None:
+    """Fill in each benchmark's samples, so that an interruption leaves the caller those taken so far."""
     waiting = dict.fromkeys(samples, Plan())
     progress.phase("Measuring", _PROCESSES * len(samples))
     while waiting:
@@ -26,4 +24,3 @@ def sample_alone(pairs: PairSource, names: Sequence[str], progress: Progress) ->
             samples[name].append(sample)
             if len(samples[name]) == _PROCESSES or not sample.blocks:
                 del waiting[name]
-    return samples

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping, Sequence
 import psutil
 
 from bench_core.errors import BenchError
-from bench_core.measure.harness.protocol import Benchmark, Harness, Outcome
+from bench_core.measure.harness.protocol import Benchmark, Gaps, Harness, Outcome
 from bench_core.measure.harness.worker import WorkerProcess
 from bench_core.measure.schedule.sampler import PATIENCE, Plan, Sample, Sampler
 from bench_core.measure.trees.copies import Copy
@@ -31,12 +31,18 @@ class Pairs:
         self._hash_seed = self._new_seed()
         self._waiting: dict[str, WorkerProcess] = {}
         self.found: dict[str, dict[str, Benchmark]] = {}
+        self.gaps: dict[str, Gaps] = {}
 
     def collect(self) -> None:
         """Fill in `found`, each side's benchmarks. The processes stay for the first pair."""
         for sides in [[side] for side in self._copies] if self._apart else [list(self._copies)]:
             self._waiting = self._start(sides)
             self.found.update({side: worker.benchmarks for side, worker in self._waiting.items()})
+            self.gaps.update({side: worker.gaps for side, worker in self._waiting.items()})
+
+    def close(self) -> None:
+        """End the collecting workers if nothing was asked of them."""
+        self._start([])
 
     def sample(self, plans: Mapping[str, Plan], index: int) -> Iterator[tuple[str, Samples]]:
         """Sample each named benchmark once. `index` counts the pairs, whose sides take turns at going first."""
@@ -49,7 +55,7 @@ class Pairs:
             models = {name: s for name, samples in first.items() for s in samples.values() if s.blocks}
             for name, samples in self._sample_all(sides[1:], apart, models):
                 yield name, {**first[name], **samples}
-        self._start([])  # Ends the collecting workers if nothing was asked of them.
+        self.close()
         self._hash_seed = self._new_seed()
 
     def _sample_all(

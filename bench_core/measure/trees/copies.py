@@ -30,7 +30,8 @@ class DoesNotRun(BenchError):
 class Suite:
     """What to measure. It runs in each tree's twin of `folder`. Without a repository it runs in place.
 
-    Paths in the settings start at `anchor`, the folder of the file that holds them.
+    Paths in the settings start at `anchor`, the folder of the file that holds them. `base_settings` are
+    given where the base is set up and selected differently from the head.
     """
 
     repository: Repository | None
@@ -38,6 +39,7 @@ class Suite:
     settings: Settings
     base_python: str | None = None
     anchor: Path | None = None
+    base_settings: Settings | None = None
 
 
 @dataclass(frozen=True)

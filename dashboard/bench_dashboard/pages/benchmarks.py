@@ -10,6 +10,7 @@ from bench_core.analysis.baselines import NoBaselineError
 from bench_core.analysis.rows import plain_row, shown_value
 from bench_core.analysis.series import read_lines
 from bench_core.analysis.trends import WINDOW, Track
+from bench_core.analysis.trials import as_reported
 from bench_core.metrics import Metric
 from bench_core.records import OPS, Verdict
 from bench_core.report.csv import Cell
@@ -123,7 +124,7 @@ def _visitor(
     """The point of the run or comparison that the reader came from, and the way back there."""
     if comparison_id:
         comparison = view.findings.comparison(comparison_id)
-        project, pr, rows = comparison.project, comparison.pr, comparison.rows
+        project, pr, rows = comparison.project, comparison.pr, as_reported(comparison).rows
         commit, kind, number = comparison.head.commit, "comparison", comparison_id
     elif run_id:
         run = view.store.run_summary(run_id)

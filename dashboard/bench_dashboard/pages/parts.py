@@ -8,9 +8,11 @@ from typing import Annotated, Any
 from fastapi import Path, Query
 
 from bench_core import wording
-from bench_core.analysis.headlines import by_urgency, stands_out
+from bench_core.analysis.headlines import by_urgency, headline, stands_out
+from bench_core.analysis.trials import as_reported
 from bench_core.metrics import Metric
 from bench_core.records import Comparison, Result, Row, Verdict
+from bench_core.report import answers
 from bench_core.report.csv import Cell
 from bench_core.store import ComparisonSummary
 from bench_dashboard import names, plot
@@ -37,6 +39,8 @@ class Judged:
     """What `judged.html` shows of a comparison. `families` is empty when the order keeps none together."""
 
     comparison: Comparison
+    lead: Verdict
+    answer: str
     counts: Counts
     scale: ChangeScale
     chart: plot.Figure | None
@@ -47,6 +51,7 @@ class Judged:
 
 def judged(view: View, comparison: Comparison, /, **visitor: int | None) -> Judged:
     """`visitor` names the run or comparison whose point a benchmark's page is to draw."""
+    lead, answer, comparison = headline(comparison), answers.sentence(comparison), as_reported(comparison)
     families = names.families(row.name for row in comparison.rows)
     wanted = view.asked("verdict")
     rows = [row for row in _by_family(comparison.rows, families) if wanted in ("", row.verdict)]
@@ -58,7 +63,7 @@ def judged(view: View, comparison: Comparison, /, **visitor: int | None) -> Judg
     drawn = () if view.asked("csv") else table.items
     chart = change_chart(drawn, scale, comparison.threshold, lambda row: link(row.name, row.unit))
     facts = facts_table(comparison.base, comparison.head)
-    return Judged(comparison, comparison.counts, scale, chart, families, link, (table, facts))
+    return Judged(comparison, lead, answer, comparison.counts, scale, chart, families, link, (table, facts))
 
 
 def _by_family(rows: Sequence[Row], families: dict[str, str]) -> list[Row]:

@@ -15,6 +15,7 @@ from typing import Any
 import pytest
 
 from .channel import Channel
+from .pytest_lenient import Lenient
 from .timing import Calls, serve
 
 # What `addopts` may hold that would skip, spread, slow, repeat or save the measurements.
@@ -53,6 +54,7 @@ def _override(options: Any) -> None:
 
 def pytest_addoption(parser: Any) -> None:
     parser.addoption("--rlcore-bench-channel", type=int, help="The socket on which `bench` gives its orders.")
+    parser.addoption("--rlcore-bench-lenient", action="store_true", help="Go on without what cannot be collected.")
 
 
 @pytest.hookimpl(hookwrapper=True, tryfirst=True)
@@ -67,14 +69,18 @@ def pytest_cmdline_main(config: Any) -> Generator[None, None, None]:
     if hasattr(config.option, "randomly_seed"):
         config.option.randomly_seed = int(os.environ["PYTHONHASHSEED"])
     config.addinivalue_line("markers", "bench_exclusive: measure with only one side alive at a time")
-    config.pluginmanager.register(Driver(config.option.rlcore_bench_channel))
+    lenient = Lenient() if config.option.rlcore_bench_lenient else None
+    if lenient:
+        config.pluginmanager.register(lenient)
+    config.pluginmanager.register(Driver(config.option.rlcore_bench_channel, lenient))
     yield
 
 
 class Driver:
     """Runs the tests that it is told to, when it is told to."""
 
-    def __init__(self, descriptor: int) -> None:
+    def __init__(self, descriptor: int, lenient: Lenient | None) -> None:
+        self.lenient = lenient
         self.channel = Channel(descriptor)
         self.outcome: dict[str, Any] = {}
         self.time_limit: float | None = None
@@ -83,7 +89,7 @@ class Driver:
     @pytest.hookimpl(tryfirst=True)
     def pytest_runtestloop(self, session: Any) -> bool | None:
         items = {item.nodeid: item for item in session.items if "benchmark" in getattr(item, "fixturenames", ())}
-        if session.testsfailed or not session.items:
+        if not self.lenient and (session.testsfailed or not session.items):
             return None
         self.replace_timing()
         benchmarks = {
@@ -94,7 +100,8 @@ class Driver:
             }
             for name, item in items.items()
         }
-        names = self.channel.exchange("collected", benchmarks=benchmarks, modules=self.channel.new_modules())
+        gaps = {"missing": self.lenient.missing, "unloaded": self.lenient.unloaded} if self.lenient else None
+        names = self.channel.exchange("collected", benchmarks=benchmarks, gaps=gaps, modules=self.channel.new_modules())
         queue = [items[name] for name in names or ()]
         while names is not None and self.channel.exchange(
             "idle", outcome=self.outcome, modules=self.channel.new_modules()

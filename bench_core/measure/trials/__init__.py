@@ -1,0 +1,1 @@
+"""Benchmarks that the change itself touches: one definition, run on both sides' code."""

@@ -1,0 +1,43 @@
+"""Which benchmarks get a trial, with whose definition, and what it shows."""
+
+from collections.abc import Collection, Mapping
+
+from bench_core.measure.harness.protocol import Benchmark
+from bench_core.measure.trees.copies import BASE, HEAD
+from bench_core.records import Row, Trial, Verdict
+
+_ONE_SIDED = (Verdict.ADDED, Verdict.REMOVED, Verdict.SKIPPED)
+_EDITED = "The benchmark's own code differs between the two sides."
+
+
+def wants_trial(row: Row, definition: str, edited: Collection[str]) -> bool:
+    """Whether to try this side's definition: it runs on its own side, and no trial has given an answer yet."""
+    runs = (row.base if definition == BASE else row.head) is not None
+    answered = row.trial is not None and row.trial.change is not None
+    return runs and not answered and (row.verdict in _ONE_SIDED or row.name in edited)
+
+
+def with_trial(row: Row, definition: str, tried: Row | str) -> Row:
+    """`tried` is the row that the definition gave on both sides' code, or why it gave none."""
+    if isinstance(tried, Row) and tried.change is not None:
+        shown = tried.model_dump(include=set(Trial.model_fields))
+        return row.replace(trial=Trial.model_validate({**shown, "definition": definition}))
+    reason = tried if isinstance(tried, str) else " ".join(tried.notes)
+    other = HEAD if definition == BASE else BASE
+    note = f"The {definition}'s definition does not run on the {other}'s code. {reason}".rstrip()
+    # A benchmark may go with the code that it measured. One that is only skipped still counts on that code.
+    broken = row.verdict is Verdict.SKIPPED and isinstance(tried, Row) and tried.verdict is Verdict.FAILED
+    verdict = Verdict.FAILED if broken and definition == BASE else Verdict.INCOMPARABLE
+    notes = (*(row.trial.notes if row.trial else ()), note)
+    return row.replace(trial=Trial.model_validate({"definition": definition, "verdict": verdict, "notes": notes}))
+
+
+def remarks(found: Mapping[str, Mapping[str, Benchmark]], edited: Collection[str]) -> dict[str, str]:
+    """A note for each benchmark that was edited, or that moved to another file."""
+    notes = dict.fromkeys(edited, _EDITED)
+    gone, come = ({n: b for n, b in found[a].items() if n not in found[z]} for a, z in ((BASE, HEAD), (HEAD, BASE)))
+    by_test = {name.partition("::")[2]: name for name in come}
+    for old in gone:
+        if new := by_test.pop(old.partition("::")[2], None):
+            notes |= {old: f"It moved to {new}.", new: f"It moved from {old}."}
+    return notes
