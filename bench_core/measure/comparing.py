@@ -2,7 +2,6 @@
 
 import time
 from collections.abc import Collection, Sequence
-from contextlib import suppress
 from pathlib import PurePosixPath
 
 from bench_core.errors import BenchError
@@ -95,13 +94,18 @@ class Comparing:
             return self._pairs(self._harness)
         except DoesNotRun as error:
             refusal = error
-        with suppress(DoesNotRun):
-            pairs = self._pairs(self._harness.lenient())
-            base, head = pairs.gaps[BASE], pairs.gaps[HEAD]
-            if any(pairs.found.values()) and not (base.unloaded or head.unloaded or base.missing & head.missing):
-                self.notes += [f"The {side} has no benchmarks of its own." for side in _OTHER if not pairs.found[side]]
-                return pairs
-        raise refusal
+        pairs = self._pairs(self._harness.lenient())
+        if nowhere := pairs.gaps[BASE].missing & pairs.gaps[HEAD].missing:
+            raise DoesNotRun(f"neither side has {', '.join(sorted(nowhere))}: it was not found")
+        for side, gaps in pairs.gaps.items():
+            for file, why in gaps.unloaded.items():
+                # The first refusal has pytest's whole output, but may be about a path that only one side has.
+                own = self._copies[side].label in str(refusal) and not gaps.missing
+                raise refusal if own else DoesNotRun(f"{self._copies[side].label} cannot load {file}: {why}")
+        if not any(pairs.found.values()):
+            raise refusal
+        self.notes += [f"The {side} has no benchmarks of its own." for side in _OTHER if not pairs.found[side]]
+        return pairs
 
     def _pairs(self, harness: Harness, copies: Sequence[Copy] = ()) -> Pairs:
         settings, sides = self._suite.settings, copies or list(self._copies.values())

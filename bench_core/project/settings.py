@@ -12,6 +12,8 @@ from bench_core.project.pyproject import parse_pyproject, read_pyproject, table
 from bench_core.project.quantities import parse_duration, parse_threshold
 from bench_core.records import Label, Verdict
 
+_MISNAMED = ("rlcore-bench", "bench")
+
 
 def _words(value: Any) -> Any:
     return shlex.split(value) if isinstance(value, str) else value
@@ -85,8 +87,12 @@ def parse_settings(content: bytes, source: str) -> Settings:
 def find_settings(start: Path) -> Path | None:
     """The nearest `pyproject.toml` with a `[tool.bench]` table, from `start` up to the repository's root."""
     for folder in (start, *start.parents):
-        if "bench" in table(read_pyproject(folder), "tool"):
+        tools = table(read_pyproject(folder), "tool")
+        if "bench" in tools:
             return folder / "pyproject.toml"
+        # Left unread, the gate in such a table would let everything through.
+        if misnamed := next((name for name in tools if name.lower().replace("_", "-") in _MISNAMED), None):
+            raise BenchError(f"{folder / 'pyproject.toml'} has [tool.{misnamed}]. The settings go under [tool.bench]")
         if (folder / ".git").exists():
             break
     return None

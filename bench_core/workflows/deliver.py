@@ -46,7 +46,8 @@ def deliver(
         saved = _rescue(context, text)
         frontend.tell(f"The result is saved in {saved}" if saved else "The result could not be saved to any file.")
     if unsent and saved:
-        frontend.tell(f"To store it later: {shlex.join(['bench', 'ingest', str(saved), *frontend.store_options])}")
+        command = ["bench", "ingest", str(saved), "--project", record.project, *frontend.store_options]
+        frontend.tell(f"To store it later: {shlex.join(command)}")
     if problems:
         raise BenchError("\n       ".join(problems))
     return receipt

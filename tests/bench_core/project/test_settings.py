@@ -94,3 +94,15 @@ def test_a_record_holds_nothing_that_a_store_would_refuse():
     assert (result.name, result.details) == ("a\\x00\\ud800", {"params": ["nan"]})
     with pytest.raises(ValueError, match="finite"):
         Result(name="a", mean=float("inf"))
+
+
+def test_verdicts_and_exclusive_are_read_as_people_type_them():
+    settings = parse_settings(b'[tool.bench]\nfail-on = ["SLOWER, Failed"]\nexclusive = true', "pyproject.toml")
+    assert (settings.fail_on, settings.exclusive) == (("slower", "failed"), ("*",))
+
+
+@pytest.mark.parametrize("name", ["rlcore-bench", "rlcore_bench", "Bench"])
+def test_settings_under_another_name_are_not_passed_over(tmp_path, name):
+    (tmp_path / "pyproject.toml").write_text(f'[tool.{name}]\nfail-on = ["slower"]\n')
+    with pytest.raises(BenchError, match=r"go under \[tool.bench\]"):
+        load_settings(tmp_path)
