@@ -12,11 +12,13 @@ from urllib.parse import quote
 
 from tenacity import Retrying, retry_if_exception_type, stop_after_attempt
 
+from bench_core.analysis.headlines import FLAGS
+from bench_core.analysis.trials import as_reported
 from bench_core.errors import BenchError
 from bench_core.github.client import Client, Comment, PullRequest
 from bench_core.github.transport import ATTEMPTS, ApiError, NoAnswerError
 from bench_core.project.policy import failing_rows, has_answer
-from bench_core.records import Comparison, Verdict
+from bench_core.records import Comparison
 from bench_core.report.markdown import render_markdown
 
 __all__ = ["Draft", "Outcome", "is_current", "post"]
@@ -26,6 +28,7 @@ MAX_COMMENT_BYTES = 65_000
 _MIN_COMMENT_BYTES = 4_000
 _SIGNATURE_BYTES = 200
 _ACTIONS_LOGIN = "github-actions[bot]"
+_PARTIAL = "<!-- partial -->"
 
 
 class _LostError(NoAnswerError):
@@ -38,6 +41,7 @@ class Outcome(Enum):
     UNCHANGED = auto()
     SILENT = auto()
     OUTDATED = auto()
+    PARTIAL = auto()
 
 
 @dataclass(frozen=True)
@@ -56,7 +60,8 @@ class Draft:
         return _hidden("head", self.comparison.head.commit or "")
 
     def body(self, author: str | None = None) -> str:
-        return f"{self.marker}\n{self.stamp}\n{_signature(author or _ACTIONS_LOGIN)}\n\n{self._report}"
+        hidden = [self.marker, self.stamp, _signature(author or _ACTIONS_LOGIN), *[_PARTIAL] * self.comparison.partial]
+        return "\n".join([*hidden, "", self._report])
 
     @cached_property
     def _report(self) -> str:
@@ -69,7 +74,7 @@ def _signature(author: str) -> str:
 
 
 def _states(comment: Comment, line: str) -> bool:
-    return line in comment.body.splitlines()[:3]
+    return line in comment.body.splitlines()[:4]
 
 
 def _hidden(key: str, value: str) -> str:
@@ -99,8 +104,8 @@ def _post(client: Client, pull: PullRequest, draft: Draft, login: str | None, on
     before = client.comments(pull.number)
     if outcome := _update(client, pull, draft, _own(before, draft, login)):
         return outcome
-    changed = failing_rows(draft.comparison, (Verdict.SLOWER, Verdict.FASTER, Verdict.FAILED))
-    if only_changes and not changed and has_answer(draft.comparison):
+    changed = failing_rows(as_reported(draft.comparison), FLAGS)
+    if only_changes and not changed and has_answer(draft.comparison) and not draft.comparison.partial:
         return Outcome.SILENT
     created = _create(client, pull, draft.body(login), before)
     # The new comment shows who the token really is. An older one by the same author comes from a rival job,
@@ -129,6 +134,8 @@ def _update(client: Client, pull: PullRequest, draft: Draft, own: Sequence[Comme
         if newer:
             _delete(client, [comment for comment in own if comment not in newer])
             return Outcome.OUTDATED
+    if draft.comparison.partial and any(_states(c, draft.stamp) and not _states(c, _PARTIAL) for c in own):
+        return Outcome.PARTIAL
     for position, comment in enumerate(own):
         body = draft.body(comment.author)
         if comment.body == body or client.edit_comment(pull.number, comment, body):

@@ -97,5 +97,6 @@ def _post(context: Context, comparison: Comparison, number: int, request: Commen
         Outcome.UPDATED: f"Updated the comment on pull request {number}.",
         Outcome.UNCHANGED: f"The comment on pull request {number} says this already.",
         Outcome.SILENT: "No comment: nothing is slower, faster or failed.",
+        Outcome.PARTIAL: "Left the comment as it is: it has a whole result for this commit, and this one is partial.",
         Outcome.OUTDATED: f"Left the comment as it is. {moved}",
     }[outcome]

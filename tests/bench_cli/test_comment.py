@@ -51,6 +51,15 @@ def test_three_variables_and_a_number_are_enough(call, github):
     assert [parse(body).all("h3")[0].text() for body in github.bodies(7)] == ["CPU benchmarks: no change"]
 
 
+def test_a_partial_result_gives_way_to_a_whole_one_of_the_same_commit(call, github):
+    partial = comparison(row("a"), partial=True)
+    titles = []
+    for each in (partial, SLOW, partial):
+        assert call("comment", each, "--pr", "7")[0] == 0
+        titles += [parse(body).all("h3")[0].text().partition(": ")[2] for body in github.bodies(7)]
+    assert titles == ["cut short, with no clear change so far", "1 slower", "1 slower"]
+
+
 def test_the_link_keeps_a_sub_path_and_drops_a_password(call, github):
     call("comment", SLOW, "--pr", "7", "--testbed", "a&b (1)", BENCH_SERVER="http://me:secret@127.0.0.1/perf/")
     (anchor,) = parse(github.bodies(7)[0]).all("a")
