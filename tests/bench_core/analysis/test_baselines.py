@@ -135,3 +135,10 @@ def test_shifts_are_grouped_by_commit_and_name_a_change_of_machine(store):
         ("b", approx(1), approx(1.25), approx(0.25), "faster", True),
     ]
     assert ([shift.name for shift in machine.shifts], machine.differences) == (["c"], ("CPU Xeon → EPYC",))
+
+
+def test_a_gap_in_one_series_does_not_widen_its_neighbours_range(store):
+    times = [dict.fromkeys("a" if n in (6, 7) else "ab", 1.0 if n < 8 else 2.0) for n in range(16)]
+    store.add([make_run(number, each) for number, each in enumerate(times)])
+    found = [(g.previous.commit, g.run.commit, g.shifts[0].name) for g in find_shifts(store, PROJECT, Policy())]
+    assert found == [(sha(7), sha(8), "a"), (sha(5), sha(8), "b")]

@@ -1,0 +1,45 @@
+import pytest
+
+from bench_core import Row, Trial
+from bench_core.analysis.headlines import headline
+from bench_core.analysis.trials import as_reported
+from bench_core.project.policy import failing_rows
+from tests.pages import dashboard, table, text
+from tests.stored import make_comparison, make_row
+
+CHANGES = {"slower": -0.5, "faster": 1.0, "same": 0.01, "unsure": 0.04}
+
+
+def tried(own, trial):
+    row = make_row("a", CHANGES[own], own) if own in CHANGES else Row(name="a", verdict=own)
+    found = Trial(definition="base", verdict=trial, base=1, head=1 + CHANGES[trial], change=CHANGES[trial])
+    return make_comparison(rows=[row.replace(trial=found)], pr=7)
+
+
+@pytest.mark.parametrize(
+    ("own", "trial", "shown", "lead"),
+    [
+        ("faster", "slower", "slower", "slower"),
+        ("faster", "same", "same", "same"),
+        ("same", "unsure", "unsure", "unsure"),
+        ("slower", "same", "slower", "slower"),
+        ("failed", "faster", "failed", "failed"),
+        ("added", "faster", "faster", "faster"),
+        ("added", "same", "added", "same"),
+        ("removed", "slower", "slower", "slower"),
+    ],
+)
+def test_a_trial_is_shown_unless_that_hides_what_fails_the_gate(own, trial, shown, lead):
+    comparison = tried(own, trial)
+    assert (as_reported(comparison).rows[0].verdict, headline(comparison)) == (shown, lead)
+    assert bool(failing_rows(comparison, ["slower"])) == (shown == "slower")
+
+
+def test_the_pages_list_a_row_under_its_trial(tmp_path):
+    with dashboard(str(tmp_path / "store.db")) as (client, store):
+        store.add([tried("removed", "slower")])
+        page = text(client.get("/pulls/7"))
+        assert "1 benchmark got slower" in page
+        assert "A removed benchmark, 0.50× the base" in page
+        assert table(client, "/pulls", "pulls")[0]["slower"] == "1"
+        assert client.get("/api/v1/comparisons/1").json()["rows"][0]["verdict"] == "removed"
