@@ -11,7 +11,7 @@ from bench_core.measure.progress import Progress
 from bench_core.measure.schedule.pairs import Pairs
 from bench_core.measure.trees.copies import BASE, HEAD, Copy, DoesNotRun, Suite
 from bench_core.measure.trials import edits, files
-from bench_core.measure.trials.trying import remarks, wants_trial, with_trial
+from bench_core.measure.trials.trying import not_run, remarks, wants_trial, with_trial
 from bench_core.measure.workspace import Workspace
 from bench_core.project.policy import Policy
 from bench_core.records import Row
@@ -70,7 +70,7 @@ class Comparing:
         self._rows = {row.name: row for row in self.main.rows()}
         for name, row in self._rows.items():
             if reason := _not_loaded(pairs, name, definition):
-                self._rows[name] = with_trial(row, definition, reason)
+                self._rows[name] = not_run(row, definition, reason)
 
     def _try(self, rows: dict[str, Row], names: list[str], definition: str, defining: set[str], started: float) -> None:
         self._progress.phase(f"Trying the {definition}'s benchmarks on the {_OTHER[definition]}'s code")

@@ -74,6 +74,8 @@ def prepare(workspace: Workspace, suite: Suite, side: str, commit: str | None, *
     except BenchError as error:
         raise DoesNotRun(f"{label} cannot be copied: {error}") from error
     cwd = tree / suite.folder.relative_to(root)
+    if side == BASE and not os.path.lexists(cwd):
+        cwd.mkdir(parents=True)  # The change may be what adds the suite's folder.
     if not cwd.is_dir():
         raise DoesNotRun(f"{label} has no folder {suite.folder.relative_to(root)}")
     project = tree / (suite.anchor or root).relative_to(root)

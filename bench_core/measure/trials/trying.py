@@ -23,13 +23,22 @@ def with_trial(row: Row, definition: str, tried: Row | str) -> Row:
         shown = tried.model_dump(include=set(Trial.model_fields))
         return row.replace(trial=Trial.model_validate({**shown, "definition": definition}))
     reason = tried if isinstance(tried, str) else " ".join(tried.notes)
-    other = HEAD if definition == BASE else BASE
-    note = f"The {definition}'s definition does not run on the {other}'s code. {reason}".rstrip()
     # A benchmark may go with the code that it measured. One that is only skipped still counts on that code.
     broken = row.verdict is Verdict.SKIPPED and isinstance(tried, Row) and tried.verdict is Verdict.FAILED
     verdict = Verdict.FAILED if broken and definition == BASE else Verdict.INCOMPARABLE
-    notes = (*(row.trial.notes if row.trial else ()), note)
+    notes = (*(row.trial.notes if row.trial else ()), _does_not_run(definition, reason))
     return row.replace(trial=Trial.model_validate({"definition": definition, "verdict": verdict, "notes": notes}))
+
+
+def not_run(row: Row, definition: str, reason: str) -> Row:
+    """Where all rows use one definition, a side that cannot load it has failed, as if it had raised."""
+    verdict = Verdict.FAILED if definition == BASE else Verdict.INCOMPARABLE
+    return row.replace(verdict=verdict, notes=(_does_not_run(definition, reason),))
+
+
+def _does_not_run(definition: str, reason: str) -> str:
+    other = HEAD if definition == BASE else BASE
+    return f"The {definition}'s definition does not run on the {other}'s code. {reason}".rstrip()
 
 
 def remarks(found: Mapping[str, Mapping[str, Benchmark]], edited: Collection[str]) -> dict[str, str]:

@@ -103,7 +103,7 @@ def first_suite(tmp_path):
 
 
 def test_the_change_that_adds_the_suite_gets_a_figure(first_suite):
-    comparison = first_suite.compare("HEAD~1", "--", "benchmarks/test_a.py::test_work")
+    comparison = first_suite.compare("HEAD~1", "--", "test_a.py::test_work", cwd="benchmarks")
     (row,) = comparison["rows"]
     assert (row["verdict"], row["trial"]["verdict"], row["trial"]["change"]) == ("added", "faster", approx(2.5))
     assert "new benchmark, 3.5× the base" in render_markdown(Comparison.model_validate(comparison))
