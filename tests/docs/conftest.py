@@ -1,0 +1,58 @@
+"""The small project in which the manual's examples run. It has every file, tag and name that they mention."""
+
+import shutil
+from contextlib import closing
+
+import pytest
+
+from bench_db import Database, SqlStore
+from tests import result_files
+from tests.projects import CLOCK, Project, takes
+from tests.result_files import benchmark, data_js, entry, write
+from tests.stored import make_comparison, make_run
+
+NAME = "owner/name"
+FILES = {
+    "test_suite.py": None,
+    # Plain pytest-benchmark waits for its clock to tick.
+    "clock.py": CLOCK.replace("return now", "global now; now += 1e-9; return now"),
+    "pytest.ini": "[pytest]\npythonpath = .",
+    "pyproject.toml": f'[project]\nname = "shop"\nversion = "1"\n\n[tool.bench]\nproject = "{NAME}"\n',
+    ".gitignore": "*.json\n*.js\n*.csv\n*.db\n.bench*\n__pycache__\n",
+    "benchmarks/test_shop.py": """
+        from clock import fake
+        from lib import work
+
+        @fake
+        def test_gae(benchmark):
+            benchmark(work)
+
+        @fake
+        def test_sort(benchmark):
+            benchmark(work)
+    """,
+}
+
+
+@pytest.fixture(scope="session")
+def _original(tmp_path_factory):
+    project = Project(tmp_path_factory.mktemp("manual"), FILES)
+    project.git("tag", "v1.0")
+    project.git("tag", "v1.1", project.commit(takes(2)))
+    project.commit({"README.md": "Words."})
+    for name in ("old.json", ".benchmarks/0001.json"):
+        write(project.folder / name, result_files.pytest_file(benchmark("benchmarks/test_shop.py::test_sort", 2.0)))
+    write(project.folder / "data.js", data_js(Shop=[entry(1, ("test_sort", 10, "iter/sec"))]))
+    history = [
+        make_run(number, {"test_loose_read": 1 + number // 5}, project=NAME, testbed=testbed)
+        for testbed in ("cpu", "gpu")
+        for number in range(10)
+    ]
+    with closing(Database(str(project.folder / ".bench" / "bench.db"))) as database:
+        SqlStore(database).add([*history, make_comparison(project=NAME)])
+    return project.folder
+
+
+@pytest.fixture
+def folder(_original, tmp_path):
+    return shutil.copytree(_original, tmp_path / "shop")
