@@ -2,18 +2,37 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 DATA_OPTION := $(if $(DATA),--data "$(DATA)")
+PYTEST := $(BIN)/pytest --numprocesses $(or $(JOBS),2) --dist loadfile --no-loadscope-reorder --benchmark-disable
+AGREEMENT := tests/evaluation/peers/test_agreement.py
 
 # The tests and the measurements start hundreds of interpreters, which should not each compile the project.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: run test lint format accuracy history-accuracy shift-accuracy peers growth scale learn
+.PHONY: run test quick pytest test-peers test-inductor lint format
+.PHONY: accuracy history-accuracy shift-accuracy peers growth scale learn
 
 run: .venv/suite.installed
 	$(BIN)/bench compare HEAD~1 --budget 3m -- bench_suite -m quick
 	$(BIN)/bench serve $(ARGS)
 
-test: lint .venv-oldest/installed
-	$(BIN)/pytest --numprocesses 2 --dist loadfile $(ARGS)
+# mypy keeps only one core busy, so the tests start beside it.
+test: .venv/dev.installed .venv-oldest/installed
+	@$(MAKE) --no-print-directory --jobs 2 --keep-going lint pytest
+
+pytest: .venv/dev.installed .venv-oldest/installed
+	$(PYTEST) tests bench_suite --ignore $(AGREEMENT) --compile-backend eager -rsfE $(ARGS)
+
+quick: .venv/dev.installed
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(PYTEST) --quick --ignore tests/docs/test_examples.py --ignore tests/evaluation --ignore tests/examples $(ARGS)
+
+# With CI set, a peer that is missing fails the tests.
+test-peers: .venv/dev.installed .venv/peers.installed
+	CI=true $(BIN)/pytest -rsfE $(AGREEMENT) $(ARGS)
+
+test-inductor: .venv/dev.installed
+	$(BIN)/pytest --benchmark-disable bench_suite -m compiled $(ARGS)
 
 lint: .venv/dev.installed
 	$(BIN)/ruff check

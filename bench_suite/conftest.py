@@ -1,6 +1,7 @@
 """What every benchmark shares: a device, a timer, fixed threads and seeds, and the markers."""
 
 import random
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -33,6 +34,8 @@ def pytest_configure(config: pytest.Config) -> None:
 def pytest_terminal_summary(terminalreporter: "pytest.TerminalReporter", config: pytest.Config) -> None:
     # The annotation is quoted because pytest exports the class only from 8.4.
     chosen = f"--device {config.getoption('--device')} --threads {config.getoption('--threads')}"
+    if backend := config.getoption("--compile-backend"):
+        chosen += f" --compile-backend {backend}"
     terminalreporter.write_line(f"bench_suite ran with: -p bench_suite.options {chosen}")
 
 
@@ -61,6 +64,16 @@ def device(pytestconfig: pytest.Config) -> torch.device:
 def timed(benchmark: Any, device: torch.device) -> Timer:
     """`timed(target, *args)`, or `timed.fresh(target, setup)` when each call needs new input."""
     return Timer(benchmark, device)
+
+
+@pytest.fixture(autouse=True)
+def _compile_backend(request: pytest.FixtureRequest) -> Iterator[None]:
+    backend = request.config.getoption("--compile-backend")
+    if backend and request.node.get_closest_marker("compiled"):
+        with torch.compiler.set_stance(force_backend=backend):
+            yield
+    else:
+        yield
 
 
 @pytest.fixture(autouse=True)

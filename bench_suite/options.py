@@ -11,3 +11,4 @@ def pytest_addoption(parser: pytest.Parser) -> None:
     group = parser.getgroup("bench_suite", "rlcore's benchmarks")
     group.addoption("--device", default="cpu", help="torch device to measure on: cpu (default), cuda, cuda:1")
     group.addoption("--threads", type=int, default=1, help="threads that torch may use (default 1)")
+    group.addoption("--compile-backend", help="backend for the cases that use torch.compile (default inductor)")

@@ -8,6 +8,8 @@ import sys
 import tempfile
 from pathlib import Path
 
+from tests.programs import slow
+
 BENCH = [sys.executable, "-m", "bench_cli"]
 
 # Python reads these as it starts, so a fork would not obey them.
@@ -22,6 +24,8 @@ def bench(*args, cwd, env=None, expect=0):
     The process is a fork with the modules already imported. Start `BENCH` where starting is what is tested.
     """
     args, env = list(map(str, args)), {**os.environ, **(env or {})}
+    if args[:1] in (["compare"], ["run"], ["bisect"]):
+        slow()
     if _start_up(env) == _start_up(_USUAL):
         done = _fork(args, cwd, env)
     else:

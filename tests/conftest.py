@@ -3,9 +3,32 @@ import os
 
 import pytest
 
+from tests import programs
+
 # Tests run side by side, so idle threads that spin only take a core from another.
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 os.environ.setdefault("OMP_WAIT_POLICY", "passive")
+
+# Started first, so that no worker is left alone with a long file at the end.
+LONGEST = ("tests/actions/", "tests/bench_core/measure/", "tests/bench_cli/", "tests/docs/", "bench_suite/")
+
+
+def pytest_addoption(parser):
+    parser.addoption("--quick", action="store_true", help="skip tests that are slow, measure or need other programs")
+
+
+def pytest_configure(config):
+    config.addinivalue_line("markers", "slow: takes seconds, so `make quick` leaves it out")
+    programs.quick = config.getoption("--quick", False)
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("slow"):
+        programs.slow()
+
+
+def pytest_collection_modifyitems(items):
+    items.sort(key=lambda item: not item.nodeid.startswith(LONGEST))
 
 
 @pytest.hookimpl(wrapper=True)

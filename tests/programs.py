@@ -10,9 +10,19 @@ import pytest
 # Each module's first Python without a wheel for it, or for something that it needs. pyproject.toml has the same.
 NO_WHEEL_FROM = {"dm_control": (3, 13), "ruptures": (3, 14)}
 
+quick = False
+"""Whether pytest was given `--quick`."""
+
+
+def slow():
+    """Say that what follows takes seconds, which ends the test in a quick run."""
+    if quick:
+        pytest.skip("too slow for a quick run", allow_module_level=True)
+
 
 def require(name, *folders):
     """The program's path. Without it the test skips, or fails when `CI` is set."""
+    slow()
     return shutil.which(name, path=os.pathsep.join([os.environ.get("PATH", ""), *map(str, folders)])) or _missing(name)
 
 

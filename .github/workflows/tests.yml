@@ -19,19 +19,17 @@ jobs:
     # no apt, where Ubuntu's chromium is only a wrapper for a snap.
     runs-on: ubuntu-24.04
     timeout-minutes: 60
+    strategy:
+      fail-fast: false
+      matrix:
+        python: ["3.11", "3.13", "3.14"]
     steps:
       - uses: actions/checkout@v7
         with:
           persist-credentials: false
       - uses: actions/setup-python@v7
         with:
-          python-version: "3.11"
+          python-version: ${{ matrix.python }}
           cache: pip
           cache-dependency-path: constraints.txt
-      # .ci/run would use micromamba, which GitHub's runners lack.
-      - name: Install actionlint
-        run: |
-          "$CONDA/bin/conda" create --yes --quiet --prefix "$RUNNER_TEMP/tools" \
-            --override-channels --channel conda-forge actionlint shellcheck
-          echo "$RUNNER_TEMP/tools/bin" >> "$GITHUB_PATH"
-      - run: .ci/run
+      - run: PATH="$PATH:$CONDA/condabin" .ci/run

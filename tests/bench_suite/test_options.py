@@ -7,6 +7,7 @@ import torch
 from bench_suite.timing import Timer
 
 
+@pytest.mark.slow
 def test_asking_the_installed_suite_for_an_absent_gpu_is_an_error(tmp_path):
     suite = ["-p", "bench_suite.options", "--pyargs", "bench_suite"]
     command = [sys.executable, "-m", "pytest", *suite, "--device", "cuda:99"]

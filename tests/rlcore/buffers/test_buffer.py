@@ -244,6 +244,7 @@ def test_a_reader_never_sees_half_a_write_of_another_thread():
     assert_whole(torch.cat(samples))
 
 
+@pytest.mark.slow
 def test_a_compiled_function_can_write_and_sample():
     buffer = ReplayBuffer(TensorStorage(2), batch_size=3)
 

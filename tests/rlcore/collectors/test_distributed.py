@@ -96,6 +96,7 @@ def test_outside_torchrun_it_says_how_to_start(monkeypatch):
         DistributedCollector(Counting, frames_per_batch=2)
 
 
+@pytest.mark.slow
 def test_the_example_runs_under_torchrun():
     with socket.create_server(("127.0.0.1", 0)) as probe:
         port = probe.getsockname()[1]

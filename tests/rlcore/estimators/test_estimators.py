@@ -160,6 +160,7 @@ def test_an_overflowing_importance_ratio_is_clipped_with_a_zero_gradient():
 
 
 @every_estimator
+@pytest.mark.slow
 def test_an_estimator_compiles_as_one_graph(name):
     arguments, function = rollout((2, 4, 1)), getattr(estimators, name)
     taken = {key: arguments[key] for key in inspect.signature(function).parameters}

@@ -76,6 +76,7 @@ def test_a_weight_belongs_to_its_own_sample():
 
 
 @pytest.mark.parametrize("name", EVERY_LOSS)
+@pytest.mark.slow
 def test_the_whole_loss_compiles_to_the_same_values_and_gradients(name):
     loss, batch = make(name)
     batch["weight"] = torch.rand(6)
@@ -87,6 +88,7 @@ def test_the_whole_loss_compiles_to_the_same_values_and_gradients(name):
 
 
 @pytest.mark.parametrize("group", [list, CriticEnsemble])
+@pytest.mark.slow
 def test_a_loss_over_other_layers_compiles_too(group):
     members = [Critic(nn.Sequential(nn.Linear(5, 4), nn.SiLU(), nn.Linear(4, 1))) for _ in range(3)]
     loss, batch = losses.REDQLoss(TanhNormalActor(nn.Linear(3, 4)), group(members)), random_batch()
@@ -166,6 +168,7 @@ def test_an_actors_own_distribution_method_is_the_one_used(build):
     assert_close(*outputs)
 
 
+@pytest.mark.slow
 def test_a_compiled_ppo_with_a_shared_trunk_follows_a_clip_schedule_without_compiling_again():
     trunk, batch = net(3, 5), random_batch()
     networks = TanhNormalActor(nn.Sequential(trunk, net(5, 4))), nn.Sequential(trunk, nn.ReLU(), net(5, 1))

@@ -114,6 +114,7 @@ def test_weights_replaced_before_backward_never_reach_the_kernel():
         output.sum().backward()
 
 
+@pytest.mark.slow
 def test_the_narrower_vectors_of_avx2_give_the_same_results(tmp_path):
     program = """
 import torch
