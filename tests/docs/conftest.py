@@ -1,14 +1,16 @@
 """The small project in which the manual's examples run. It has every file, tag and name that they mention."""
 
+import os
 import shutil
+import subprocess
+import sys
 from contextlib import closing
 
 import pytest
 
 from bench_db import Database, SqlStore
-from tests import result_files
-from tests.projects import CLOCK, Project, takes
-from tests.result_files import benchmark, data_js, entry, write
+from tests.projects import CLOCK, QUICK, Project, takes
+from tests.result_files import data_js, entry, write
 from tests.stored import make_comparison, make_run
 
 NAME = "owner/name"
@@ -39,9 +41,9 @@ def _original(tmp_path_factory):
     project = Project(tmp_path_factory.mktemp("manual"), FILES)
     project.git("tag", "v1.0")
     project.git("tag", "v1.1", project.commit(takes(2)))
+    saving = [sys.executable, "-m", "pytest", "--benchmark-autosave", "--benchmark-json", "old.json"]
+    subprocess.run(saving, cwd=project.folder, env=os.environ | QUICK, check=True, capture_output=True)
     project.commit({"README.md": "Words."})
-    for name in ("old.json", ".benchmarks/0001.json"):
-        write(project.folder / name, result_files.pytest_file(benchmark("benchmarks/test_shop.py::test_sort", 2.0)))
     write(project.folder / "data.js", data_js(Shop=[entry(1, ("test_sort", 10, "iter/sec"))]))
     history = [
         make_run(number, {"test_loose_read": 1 + number // 5}, project=NAME, testbed=testbed)
