@@ -12,7 +12,8 @@ MACHINES = ("quiet", "loaded")
 SMALL = 0.10
 
 _NEAR, _LARGE = (0.32, 0.60), (1.0, 4.0)
-_SMALL_KINDS = ("cpu", "cpu", "arrays")
+# A tenth more of the very work that the base does, which needs no calibration.
+_SMALL_DOSES = (("cpu", 400), ("cpu", 400), ("arrays", 10))
 _TWINS_AMONG_PLANTED = 3
 _TWIN_SIZE = 0.5
 
@@ -58,7 +59,7 @@ def edits(trial: Trial, seed: int, calibration: Calibration) -> list[Edit]:
     if trial.planted:
         first = trial.number * _TWINS_AMONG_PLANTED
         chosen = [chosen[(first + index) % len(chosen)] for index in range(_TWINS_AMONG_PLANTED)]
-        chosen += [edit(f"{kind}_small_{index}", kind, "after", SMALL) for index, kind in enumerate(_SMALL_KINDS)]
+        chosen += [Edit(f"{kind}_small_{n}", kind, "after", more, SMALL) for n, (kind, more) in enumerate(_SMALL_DOSES)]
         for index, kind in enumerate(KINDS):
             # Each kind is near the 25% line in every other trial, and each trial holds both sizes.
             least, most = _LARGE if (index + trial.number) % 2 else _NEAR

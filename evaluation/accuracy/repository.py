@@ -47,11 +47,14 @@ class Edit:
         return f"test_library.py::test_{self.module}"
 
 
+def environment() -> dict[str, str]:
+    inherited = {name: value for name, value in os.environ.items() if not name.startswith(_NOT_INHERITED)}
+    return {**inherited, "GIT_CONFIG_GLOBAL": os.devnull}
+
+
 def call(folder: Path, *command: str | Path, check: bool = True) -> str:
     """Run a program and give what it printed."""
-    environment = {name: value for name, value in os.environ.items() if not name.startswith(_NOT_INHERITED)}
-    environment["GIT_CONFIG_GLOBAL"] = os.devnull
-    done = subprocess.run(command, cwd=folder, env=environment, capture_output=True, text=True)
+    done = subprocess.run(command, cwd=folder, env=environment(), capture_output=True, text=True)
     if check and done.returncode:
         raise SystemExit(f"{' '.join(map(str, command))} failed:\n{done.stdout}{done.stderr}")
     return done.stdout + done.stderr

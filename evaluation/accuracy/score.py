@@ -4,6 +4,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from evaluation.accuracy import plan, truth
+from evaluation.accuracy.kinds import KINDS
 from evaluation.accuracy.rules import Rule
 from evaluation.accuracy.trials import Record
 
@@ -33,7 +34,8 @@ class Answer:
 
     @property
     def reported(self) -> bool:
-        return self.verdict == self.truth.direction
+        """Flagged in the direction that the plain loops show, or else in the one that the edit was made for."""
+        return self.verdict == (self.truth.direction or KINDS[self.kind].direction)
 
     @property
     def large(self) -> bool:

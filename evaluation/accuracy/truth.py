@@ -1,4 +1,8 @@
-"""The true size of an edit: a plain loop in fresh processes, with the default allocator and nothing of the product."""
+"""The true size of an edit: plain loops in fresh processes, with the default allocator and nothing of the product.
+
+The figure is the wall clock's mean time per call. Even an idle virtual machine changes speed by tens of percent
+within a second, and each core on its own. So the two sides' loops take turns, which start on the same core.
+"""
 
 import math
 import statistics
@@ -7,6 +11,8 @@ import tempfile
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from subprocess import PIPE, Popen
+from typing import Any
 
 from scipy import stats
 
@@ -15,16 +21,20 @@ from evaluation.accuracy.kinds import KINDS
 from evaluation.accuracy.repository import BASE, HEAD, Edit
 
 _LOOP = """\
-import time
+import os, sys, time
 from library.{module} import work
 
 work()
-calls, start = 0, time.perf_counter()
-while time.perf_counter() - start < 0.05:
+print(0, flush=True)
+for turn, _ in enumerate(sys.stdin):
+    if sys.platform == "linux":
+        cores = sorted(os.sched_getaffinity(0))
+        os.sched_setaffinity(0, [cores[turn % len(cores)]])
+        os.sched_setaffinity(0, cores)
+    start = time.perf_counter()
     for _ in range({calls}):
         work()
-    calls += {calls}
-print((time.perf_counter() - start) / calls)
+    print(time.perf_counter() - start, flush=True)
 """
 
 
@@ -43,24 +53,39 @@ class Truth:
         return max(self.ratio, 1 / self.ratio) - 1
 
     @property
-    def direction(self) -> str:
-        return "slower" if self.ratio > 1 else "faster"
+    def direction(self) -> str | None:
+        """None where the loops do not settle it."""
+        return "slower" if self.low > 1 else "faster" if self.high < 1 else None
 
 
 def measure(edit: Edit, count: int) -> list[tuple[float, float]]:
     """The mean seconds per call of base and head, in `count` rounds of one new process each."""
-    loop = _LOOP.format(module=edit.module, calls=KINDS[edit.kind].calls)
-    rounds: list[tuple[float, float]] = []
     with tempfile.TemporaryDirectory() as scratch:
-        order = [Path(scratch, side) for side in (BASE, HEAD)]
-        for folder in order:
-            repository.write(folder, [edit], folder.name)
-            repository.build(folder)
-        for _ in range(count):
-            means = {folder.name: float(repository.call(folder, sys.executable, "-c", loop)) for folder in order}
-            rounds.append((means[BASE], means[HEAD]))
-            order.reverse()
-    return rounds
+        for side in (BASE, HEAD):
+            repository.write(Path(scratch, side), [edit], side)
+            repository.build(Path(scratch, side))
+        return [_round(edit, Path(scratch)) for _ in range(count)]
+
+
+def _round(edit: Edit, folder: Path) -> tuple[float, float]:
+    kind = KINDS[edit.kind]
+    command = [sys.executable, "-c", _LOOP.format(module=edit.module, calls=kind.calls)]
+    options: dict[str, Any] = {"env": repository.environment(), "stdin": PIPE, "stdout": PIPE, "bufsize": 0}
+    with Popen(command, cwd=folder / BASE, **options) as base, Popen(command, cwd=folder / HEAD, **options) as head:
+        seconds = {process: _answer(process) for process in (base, head)}
+        for turn in range(kind.turns):
+            for process in (head, base) if turn % 2 else (base, head):
+                seconds[process] += _answer(process, b"\n")
+    calls = kind.calls * kind.turns
+    return seconds[base] / calls, seconds[head] / calls
+
+
+def _answer(process: Popen[bytes], request: bytes = b"") -> float:
+    assert process.stdin and process.stdout
+    process.stdin.write(request)
+    if not (line := process.stdout.readline()):
+        raise SystemExit("A plain loop failed, with the error above.")
+    return float(line)
 
 
 def estimate(rounds: Sequence[Sequence[float]]) -> Truth:

@@ -20,32 +20,34 @@ SHARED = _FOLDER / "arithmetic.py"
 class Kind:
     """`doses` should give a change of about 45% and the largest that is wanted.
 
-    A plain loop makes a multiple of `calls` calls, and `rounds` such loops on each side give the truth.
+    For the truth, `rounds` processes on each side take `turns` turns of `calls` calls, which last about 10 ms.
     """
 
     title: str
     doses: tuple[int, int]
-    calls: int = 1
-    rounds: int = 9
+    calls: int = 10
+    turns: int = 6
+    rounds: int = 7
+    direction: str = "slower"
 
 
 KINDS = {
-    "cpu": Kind("CPU work in Python", (1800, 16_000)),
-    "arrays": Kind("CPU work in NumPy", (45, 400)),
-    "extension": Kind("Work in a C extension", (90_000, 800_000)),
+    "cpu": Kind("CPU work in Python", (1800, 16_000), calls=40),
+    "arrays": Kind("CPU work in NumPy", (45, 400), calls=20),
+    "extension": Kind("Work in a C extension", (90_000, 800_000), calls=20),
     "sleep": Kind("Sleep", (400, 4000)),
-    "disk": Kind("Waiting for the disk", (1, 8)),
-    "child": Kind("A subprocess", (1, 8)),
+    "disk": Kind("Waiting for the disk", (1, 8), calls=5),
+    "child": Kind("A subprocess", (1, 8), calls=4),
     "lock": Kind("Lock waits", (400, 4000)),
-    "lost_threads": Kind("Lost threads", (1000, 1500)),
-    "gained_threads": Kind("Gained threads", (1000, 1500)),
-    "page_faults": Kind("Page faults", (30_000, 1000)),
-    "cache_misses": Kind("Cache misses", (8000, 100_000)),
+    "lost_threads": Kind("Lost threads", (1000, 1500), calls=4),
+    "gained_threads": Kind("Gained threads", (1000, 1500), calls=4, direction="faster"),
+    "page_faults": Kind("Page faults", (30_000, 1000), calls=5),
+    "cache_misses": Kind("Cache misses", (8000, 100_000), calls=30),
     "garbage": Kind("Garbage-collector pressure", (1000, 5000)),
-    "every_20th": Kind("A cost on every 20th call", (150_000, 1_200_000), calls=20),
-    "every_200th": Kind("A cost on every 200th call", (1_500_000, 8_000_000), calls=200, rounds=5),
-    # Its cost depends on how long one looks. pytest-benchmark looks for a second, which is about this many calls.
-    "growing_state": Kind("Growing state", (60, 200), calls=1000, rounds=3),
+    "every_20th": Kind("A cost on every 20th call", (150_000, 1_200_000)),
+    "every_200th": Kind("A cost on every 200th call", (1_500_000, 8_000_000), turns=20, rounds=5),
+    # Its cost depends on how long one looks. pytest-benchmark looks for a second, which is about 1,000 calls.
+    "growing_state": Kind("Growing state", (60, 200), turns=100, rounds=3),
 }
 
 

@@ -57,6 +57,11 @@ def test_the_measured_size_decides_what_is_large_in_either_direction():
     assert scores["small"] == Share(1, 1)
 
 
+def test_a_change_too_small_for_the_plain_loops_keeps_the_direction_that_it_was_made_for():
+    assert counted((0.99, said("slower")))["wrong way"] == Share(0, 1)
+    assert counted((0.99, said("faster")), (0.9, said("slower")))["wrong way"] == Share(2, 2)
+
+
 def test_twins_count_by_row_and_false_alarms_by_no_change_comparison():
     alarm = trial((None, said("slower")), (None, said("faster")), (None, said("unsure")), (None, said("failed")))
     records = [alarm, trial((None, said("same"))), trial((2.0, said("slower")), (None, said("faster")))]
