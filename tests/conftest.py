@@ -42,6 +42,16 @@ def pytest_collection():
         gc.enable()
 
 
+@pytest.hookimpl(wrapper=True)
+def pytest_make_collect_report(collector):
+    """Skip a file that imports, however indirectly, what this Python cannot have."""
+    report = yield
+    for name, reason in programs.UNINSTALLABLE.items():
+        if report.failed and f"No module named '{name}'" in report.longreprtext:
+            report.outcome, report.longrepr = "skipped", (str(collector.path), 1, f"Skipped: {reason}")
+    return report
+
+
 @pytest.fixture(autouse=True, scope="session")
 def _isolated_environment():
     """Keep the developer's store, git settings and GitHub event out of every test."""

@@ -8,7 +8,12 @@ from importlib.util import find_spec
 import pytest
 
 # Each module's first Python without a wheel for it, or for something that it needs. pyproject.toml has the same.
-NO_WHEEL_FROM = {"dm_control": (3, 13), "ruptures": (3, 14)}
+_NO_WHEEL_FROM = {"dm_control": (3, 13), "ruptures": (3, 14)}
+UNINSTALLABLE = {
+    name: f"{name} cannot be installed on this version of Python"
+    for name, first in _NO_WHEEL_FROM.items()
+    if sys.version_info >= first
+}
 
 quick = False
 """Whether pytest was given `--quick`."""
@@ -29,8 +34,8 @@ def require(name, *folders):
 def require_module(name):
     """Without the module the test skips, or fails when `CI` is set and this Python could have had it."""
     if find_spec(name) is None:
-        if name in NO_WHEEL_FROM and sys.version_info >= NO_WHEEL_FROM[name]:
-            pytest.skip(f"{name} cannot be installed on this version of Python", allow_module_level=True)
+        if name in UNINSTALLABLE:
+            pytest.skip(UNINSTALLABLE[name], allow_module_level=True)
         _missing(name)
 
 
