@@ -21,7 +21,6 @@ Record = dict[str, Any]
 """One trial: `machine`, `planted`, `edits` with their true `rounds`, and the command's `comparison`, `samples` and
 `seconds`. Some also have `plain`, the base's and the head's plain run, and `plain_seconds`."""
 
-_CALIBRATION_ROUNDS = 3
 _MOST_ROUNDS_KEPT = 2000
 
 
@@ -54,7 +53,8 @@ def _loops(edit: Edit, rounds: int, folder: Path) -> Any:
 
 def _calibration(folder: Path) -> plan.Calibration:
     def size(kind: str, dose: int) -> float:
-        return truth.estimate(_loops(Edit(kind, kind, "after", dose), _CALIBRATION_ROUNDS, folder)).size
+        rounds = max(2, KINDS[kind].rounds // 2)
+        return truth.estimate(_loops(Edit(kind, kind, "after", dose), rounds, folder)).size
 
     return {name: (size(name, kind.doses[0]), size(name, kind.doses[1])) for name, kind in KINDS.items()}
 

@@ -27,7 +27,7 @@ class Kind:
     doses: tuple[int, int]
     calls: int = 10
     turns: int = 6
-    rounds: int = 7
+    rounds: int = 6
     direction: str = "slower"
 
 
@@ -42,10 +42,10 @@ KINDS = {
     "lost_threads": Kind("Lost threads", (1000, 1500), calls=4),
     "gained_threads": Kind("Gained threads", (1000, 1500), calls=4, direction="faster"),
     "page_faults": Kind("Page faults", (30_000, 1000), calls=5),
-    "cache_misses": Kind("Cache misses", (8000, 100_000), calls=30),
+    "cache_misses": Kind("Cache misses", (4000, 100_000), calls=30),
     "garbage": Kind("Garbage-collector pressure", (1000, 5000)),
     "every_20th": Kind("A cost on every 20th call", (150_000, 1_200_000)),
-    "every_200th": Kind("A cost on every 200th call", (1_500_000, 8_000_000), turns=20, rounds=5),
+    "every_200th": Kind("A cost on every 200th call", (1_500_000, 8_000_000), turns=20, rounds=4),
     # Its cost depends on how long one looks. pytest-benchmark looks for a second, which is about 1,000 calls.
     "growing_state": Kind("Growing state", (60, 200), turns=100, rounds=3),
 }
