@@ -22,7 +22,15 @@ def _cases(*quick: str) -> pytest.MarkDecorator:
     for name, mode in product(LOSSES, MODES):
         marks = [pytest.mark.compiled] if mode != "eager" else [pytest.mark.quick] if name in quick else []
         cases.append(pytest.param(name, mode, marks=marks))
-    return pytest.mark.parametrize(("name", "mode"), cases)
+    return pytest.mark.parametrize(("name", "mode"), cases, scope="module")
+
+
+@pytest.fixture(autouse=True, scope="module")
+def _own_compiler(name: str, mode: str) -> Iterator[None]:
+    """The three cases of one loss and mode run in a row and share its compiled code, which no other case sees."""
+    yield
+    if mode != "eager":
+        torch.compiler.reset()
 
 
 @pytest.fixture
@@ -37,11 +45,10 @@ def batch(name: str, device: torch.device) -> TensorDict:
 
 
 @pytest.fixture
-def forward(loss: Loss, batch: TensorDict, mode: str, device: torch.device) -> Iterator[Callable[[], Tensor]]:
+def forward(loss: Loss, batch: TensorDict, mode: str, device: torch.device) -> Callable[[], Tensor]:
     """Computes the loss's total in the given mode."""
     if mode == "eager":
-        yield lambda: loss(batch).total
-        return
+        return lambda: loss(batch).total
     if mode == "reduce-overhead" and device.type != "cuda":
         pytest.skip("CUDA graphs need --device cuda")
     compiled = torch.compile(loss, fullgraph=True, mode="default" if mode == "compiled" else mode)
@@ -52,8 +59,7 @@ def forward(loss: Loss, batch: TensorDict, mode: str, device: torch.device) -> I
         output: LossOutput = compiled(batch)
         return output.total
 
-    yield call
-    torch.compiler.reset()
+    return call
 
 
 def _time(timed: Timer, target: Callable[[], Tensor]) -> None:
