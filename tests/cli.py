@@ -14,6 +14,8 @@ BENCH = [sys.executable, "-m", "bench_cli"]
 
 # Python reads these as it starts, so a fork would not obey them.
 _READ_AT_START = ("PYTHON", "LANG", "LC_", "LD_", "TZ", "TMP", "HOME", "COVERAGE_")
+# These tests are about how the measured processes start and end, so theirs are never forks.
+_ABOUT_PROCESSES = "tests/bench_core/measure/"
 _USUAL = dict(os.environ)
 _idle_servers = []
 
@@ -43,6 +45,7 @@ def _fork(args, cwd, env):
     server = _idle_servers.pop() if _idle_servers else _start_server()
     with tempfile.NamedTemporaryFile() as stdout, tempfile.NamedTemporaryFile() as stderr:
         request = {"args": args, "cwd": Path(cwd).absolute(), "env": env, "stdout": stdout.name, "stderr": stderr.name}
+        request["fork_pytest"] = not os.environ.get("PYTEST_CURRENT_TEST", "").startswith(_ABOUT_PROCESSES)
         print(json.dumps(request, default=os.fspath), file=server.stdin, flush=True)
         status = server.stdout.readline()
         assert status, "tests/fork_server.py has stopped, probably because a module cannot be imported"

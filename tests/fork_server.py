@@ -1,6 +1,9 @@
 """A process that imports `bench` once and forks for each command, since importing takes longer than most commands.
 
 It reads one JSON request a line, and answers with the exit status. tests/cli.py is its client.
+
+On request, the pytest processes that a command starts are forks too. They are real processes that run the real
+pytest, but they share one hash seed and one allocator.
 """
 
 import atexit
@@ -11,14 +14,45 @@ import os
 import pkgutil
 import runpy
 import signal
+import subprocess
 import sys
+import tempfile
+import traceback
+from importlib.machinery import ModuleSpec
+from itertools import pairwise
+
+from _pytest.config import default_plugins
 
 PACKAGES = ("bench_core", "bench_db", "bench_dashboard", "bench_cli")
 LIBRARIES = ("alembic.command", "alembic.config", "sqlalchemy.dialects.sqlite", "scipy.special")
+PYTEST = ("pytest", "pdb", "pytest_benchmark.fixture", "pytest_benchmark.session")
 TIMEOUT = 600
 
 
-def import_everything():
+class Shelf:
+    """Takes modules out of `sys.modules` until one is imported again. `bench` checks the path of each that it sees."""
+
+    def __init__(self, keep):
+        self.modules = {name: sys.modules.pop(name) for name in list(sys.modules) if name.split(".")[0] not in keep}
+
+    def find_spec(self, name, path, target=None):
+        return ModuleSpec(name, self) if name in self.modules else None
+
+    def create_module(self, spec):
+        return None
+
+    def exec_module(self, module):
+        sys.modules.update(self.modules)
+
+
+def import_pytest():
+    """Gives the packages that a fresh pytest would have."""
+    for name in (*PYTEST, *(f"_pytest.{name}" for name in default_plugins)):
+        importlib.import_module(name)
+    return {name.split(".")[0] for name in sys.modules} | sys.stdlib_module_names
+
+
+def import_bench():
     for name in LIBRARIES:
         importlib.import_module(name)
     for package in map(importlib.import_module, PACKAGES):
@@ -28,35 +62,78 @@ def import_everything():
                 importlib.import_module(module.name)
 
 
-def become_bench(args, cwd, env, stdout, stderr):
-    for descriptor, path in enumerate((os.devnull, stdout, stderr)):
-        opened = os.open(path, os.O_RDWR)
-        os.dup2(opened, descriptor)
-        os.close(opened)
-    os.chdir(cwd)
-    os.environ.clear()
-    os.environ.update(env)
-    sys.argv[1:] = args
-    signal.alarm(TIMEOUT)
+def become(module, args, cwd, env):
+    """Go on as `python -m module` would, and never return."""
+    status = 1
     try:
-        runpy.run_module("bench_cli", run_name="__main__", alter_sys=True)
+        os.chdir(cwd)
+        os.environ.clear()
+        os.environ.update(env)
+        sys.argv[1:] = args
+        runpy.run_module(module, run_name="__main__", alter_sys=True)
+        status = 0
     except SystemExit as end:
-        if not isinstance(end.code, int):
-            raise
+        status = int(end.code or 0)
+    except BaseException:
+        traceback.print_exc()
+    finally:
         # Python's own exit would take every module apart first.
         atexit._run_exitfuncs()
         sys.stdout.flush()
         sys.stderr.flush()
-        os._exit(end.code)
-    sys.exit()
+        os._exit(status)
+
+
+def fork_or_execute(*call, execute=subprocess._fork_exec):
+    """Stands in for the one call through which `subprocess.Popen` starts a program."""
+    command, _, _, kept, cwd, env, stdin, _, _, stdout, _, stderr, _, errors, _, session, group, *_, prepare = call[:22]
+    if list(command[:3]) != [sys.executable, "-m", "pytest"] or env is None:
+        return execute(*call)
+    sys.stdout.flush()
+    sys.stderr.flush()
+    if child := os.fork():
+        return child
+    gc.freeze()  # The parent's files and folders are not this process's to clean up.
+    atexit._clear()
+    signal.signal(signal.SIGTERM, signal.SIG_DFL)
+    if session:
+        os.setsid()
+    if group >= 0:
+        os.setpgid(0, group)
+    for target, source in enumerate((stdin, stdout, stderr)):
+        if source != -1:
+            os.dup2(source, target)
+    if prepare:
+        prepare()
+    for low, high in pairwise(sorted({2, *kept, os.sysconf("SC_OPEN_MAX")} - {errors})):
+        os.closerange(low + 1, high)
+    env = dict(os.fsdecode(pair).split("=", 1) for pair in env)
+    cwd = os.path.realpath(cwd or ".")
+    sys.path[:0] = [cwd, *filter(None, env.get("PYTHONPATH", "").split(os.pathsep))]
+    sys.path_importer_cache.clear()
+    sys.meta_path.insert(0, Shelf(OF_PYTEST))
+    tempfile.tempdir = None
+    return become("pytest", command[3:], cwd, env)
+
+
+def answer(args, cwd, env, stdout, stderr, fork_pytest):
+    if child := os.fork():
+        return os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
+    for target, path in enumerate((os.devnull, stdout, stderr)):
+        source = os.open(path, os.O_RDWR)
+        os.dup2(source, target)
+        os.close(source)
+    if fork_pytest:
+        subprocess._fork_exec = fork_or_execute
+    signal.alarm(TIMEOUT)
+    return become("bench_cli", args, cwd, env)
 
 
 if __name__ == "__main__":
     gc.disable()
-    import_everything()
+    OF_PYTEST = import_pytest()
+    import_bench()
     gc.freeze()
     gc.enable()
     for line in sys.stdin:
-        if (child := os.fork()) == 0:
-            become_bench(**json.loads(line))
-        print(os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]), flush=True)
+        print(answer(**json.loads(line)), flush=True)
