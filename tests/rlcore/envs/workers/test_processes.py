@@ -101,6 +101,7 @@ def _parent(report, ending):
 @pytest.mark.parametrize("ending", ["raises", "killed", "killed, started from a thread"])
 def test_nothing_outlives_a_parent_that_never_closes(ending):
     reader, writer = multiprocessing.Pipe(duplex=False)
+    inherited = Path("/proc/self/maps").read_text()
     parent = multiprocessing.get_context("fork").Process(target=_parent, args=(writer, ending))
     parent.start()
     assert reader.poll(60)
@@ -109,6 +110,6 @@ def test_nothing_outlives_a_parent_that_never_closes(ending):
     assert not survivors([parent.pid, *descendants])
     parent.join()
     # A deleted file is freed with the last process that maps it.
-    segments = [line for line in maps.splitlines() if "memfd:rlcore" in line]
+    segments = [line for line in maps.splitlines() if " rw-s " in line and line not in inherited]
     assert segments
     assert all(line.endswith("(deleted)") for line in segments)
