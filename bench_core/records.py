@@ -245,6 +245,12 @@ class Row(Record):
     threshold: float | None = Field(default=None, description="Set where it differs from the comparison's.")
     muted: bool = False
     pairs: Count | None = Field(default=None, description="Process pairs behind a paired verdict.")
+    watched: Count | None = Field(
+        default=None, description="Calls watched in a row. A cost that is paid less often may have been missed."
+    )
+    clock: Literal["cpu", "unqueued", "wall", "custom"] | None = Field(
+        default=None, description="What timed both sides. Only `cpu` and `unqueued` leave out other programs' time."
+    )
     hotspots: tuple[Hotspot, ...] = ()
     trial: Trial | None = Field(default=None, description="Set where the change touches the benchmark itself.")
 

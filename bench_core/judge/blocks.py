@@ -1,21 +1,32 @@
 """From one process's timed blocks to its time per call."""
 
+import math
+import statistics
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 
 CYCLE = 20
 """Calls are timed in multiples of this, so a cost paid on every 2nd, 4th, 5th, 10th or 20th is counted exactly."""
 
 _SPIKE = 1.5
+# The share of a sample's time from which one slow block is worth following up, and several make a rare cost.
+_WORTH_WATCHING, _WORTH_COUNTING = 0.025, 0.04
+_LEAST_FOR_A_TREND = 9
 
 
 @dataclass(frozen=True)
 class Blocks:
-    """The seconds that consecutive blocks of `calls` calls took. `recurring` says that spikes are known to recur."""
+    """The seconds that consecutive blocks of `calls` calls took.
+
+    `recurring` says that spikes are known to recur in each cycle. `whole` says that the blocks span whole periods
+    of a rarer cost, so that all of them count.
+    """
 
     calls: int
     seconds: tuple[float, ...]
     recurring: bool = False
+    whole: bool = False
 
     @property
     def per_call(self) -> list[float]:
@@ -31,6 +42,8 @@ def time_per_call(blocks: Blocks) -> float:
     recur, one stretch is enough, and counts whole.
     """
     times = blocks.per_call
+    if blocks.whole:
+        return statistics.fmean(times)
     size = -(-CYCLE // blocks.calls)
     if len(times) < (1 if blocks.recurring else 2) * size:
         size = 1
@@ -47,3 +60,52 @@ def spikes(seconds: Sequence[float]) -> int:
         middle > _SPIKE * max(before, after) > 0
         for before, middle, after in zip(padded, padded[1:], padded[2:], strict=False)
     )
+
+
+def watched(seconds: Sequence[float]) -> int:
+    """A cost paid once in this many blocks, or more often, cannot have been missed or taken for a one-off.
+
+    That is all the blocks, unless exactly one stands out. Then it is the longer of the runs before and after it.
+    """
+    excess = _excess(seconds)
+    if not excess:
+        return len(seconds)
+    top = max(excess, key=excess.__getitem__)
+    alone = sum(other > excess[top] / 2 for other in excess.values()) == 1
+    return max(top, len(seconds) - 1 - top) if alone and excess[top] > _WORTH_WATCHING * sum(seconds) else len(seconds)
+
+
+def period(calls: int, seconds: Sequence[float]) -> int | None:
+    """The calls from one rare cost to the next, if blocks of `calls` met one twice and a cycle would not."""
+    excess = _excess(seconds)
+    if len(excess) < 2:
+        return None
+    *_, second, _ = sorted(excess.values())
+    met = [index for index, extra in excess.items() if extra > second / 2]
+    if sum(min(excess[index], second) for index in met) < _WORTH_COUNTING * sum(seconds):
+        return None
+    # Costs that come at random may fall close together, so their number sets a floor.
+    gap = round(calls * max((met[-1] - met[0]) / (len(met) - 1), len(seconds) / (len(met) + 1)))
+    return gap if gap > CYCLE else None
+
+
+def _excess(seconds: Sequence[float]) -> dict[int, float]:
+    """By position, how much longer than usual the blocks took that stand out from the noise of the rest."""
+    ordered = sorted(seconds)
+    usual, high = statistics.median_low(ordered), ordered[max(0, len(ordered) - 2 - len(ordered) // 10)]
+    limit = max((_SPIKE - 1) * usual, 4 * (high - usual))
+    return {index: each - usual for index, each in enumerate(seconds) if each - usual > limit}
+
+
+def drifts(pairs: Sequence[tuple[Blocks, Blocks]]) -> bool:
+    """Whether the sides' ratio moves the same way during every sample, as when state grows on one of them."""
+    moves, variance = [], 0.0
+    for base, head in pairs:
+        ratios = [math.log(old / new) for old, new in zip(base.seconds, head.seconds, strict=False) if old > 0 < new]
+        if len(ratios) >= _LEAST_FOR_A_TREND:
+            third = len(ratios) // 3
+            moves.append(statistics.median(ratios[-third:]) - statistics.median(ratios[:third]))
+            # For normal noise the median step is 0.95 deviations, and a median of n varies by 1.57 variances / n.
+            deviation = statistics.median(abs(after - before) for before, after in pairwise(ratios)) / 0.95
+            variance += 2 * 1.57 * deviation**2 / third
+    return bool(moves) and min(moves) * max(moves) > 0 and abs(sum(moves)) > max(0.045, 4 * math.sqrt(variance))

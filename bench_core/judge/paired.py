@@ -32,11 +32,17 @@ _FINE_BLOCKS = 3
 
 @dataclass(frozen=True)
 class Pair:
-    """Seconds per call on each side. A coarse pair has too few blocks, or did not alternate them."""
+    """Seconds per call on each side. A coarse pair has too few blocks, or did not alternate them.
+
+    In a `crowded` pair, other programs took cores from a benchmark that uses several. `threads` is 1 if head
+    spreads its work over more threads or processes than base, and -1 if over fewer.
+    """
 
     base: float
     head: float
     coarse: bool = False
+    crowded: bool = False
+    threads: int = 0
 
     @property
     def log_ratio(self) -> float:
@@ -45,7 +51,11 @@ class Pair:
 
 @dataclass(frozen=True)
 class Judgement:
-    """`base` and `head` are seconds per call, in exactly the ratio of the estimate."""
+    """`base` and `head` are seconds per call, in exactly the ratio of the estimate.
+
+    Of an unsure row, `suspect` says that it looks flagged, `unconfirmed` that it lacks only the repeat in fresh
+    processes, and `crowded` that its verdict is withheld because the machine was too busy for its threads.
+    """
 
     estimate: Estimate
     verdict: Verdict
@@ -53,16 +63,18 @@ class Judgement:
     head: float
     pairs: int
     unconfirmed: bool
+    suspect: bool = False
+    crowded: bool = False
 
     @property
     def open(self) -> bool:
         """Whether more pairs would be of use."""
-        return self.verdict is Verdict.UNSURE and self.pairs < LOOKS[-1]
+        return self.verdict is Verdict.UNSURE and self.pairs < (LOOKS[2] if self.crowded else LOOKS[-1])
 
 
-def pair(base: Blocks, head: Blocks, *, alternated: bool = True) -> Pair:
+def pair(base: Blocks, head: Blocks, *, alternated: bool = True, crowded: bool = False, threads: int = 0) -> Pair:
     coarse = not alternated or len(head.seconds) < _FINE_BLOCKS
-    return Pair(time_per_call(base), time_per_call(head), coarse)
+    return Pair(time_per_call(base), time_per_call(head), coarse, crowded, threads)
 
 
 def next_look(pairs: int) -> int:
@@ -88,7 +100,7 @@ def judge(evidence: Mapping[str, Sequence[Pair]], policy: Policy, rows: int) -> 
 
 
 def _is_coarse(pairs: Sequence[Pair]) -> bool:
-    return any(pair.coarse for pair in pairs)
+    return 2 * sum(pair.coarse for pair in pairs) > len(pairs)
 
 
 def _variance(values: Sequence[float]) -> float:
@@ -122,14 +134,18 @@ def _judge_one(pairs: Sequence[Pair], prior: float, threshold: float, alpha: flo
     unconfirmed = found in (Verdict.SLOWER, Verdict.FASTER) and not _confirmed(ratios, estimate, threshold)
     level = statistics.median(math.sqrt(pair.base * pair.head) for pair in pairs)
     half = math.exp(estimate.log_ratio / 2)
-    return Judgement(
-        estimate,
-        Verdict.UNSURE if unconfirmed else found,
-        level * half,
-        level / half,
-        len(pairs),
-        unconfirmed,
-    )
+    crowded = _is_crowded(pairs, found, estimate)
+    found = Verdict.UNSURE if unconfirmed or crowded else found
+    stands_out = abs(estimate.log_ratio) > max(math.log1p(threshold), estimate.margin(0.05))
+    suspect = found is Verdict.UNSURE and stands_out
+    return Judgement(estimate, found, level * half, level / half, len(pairs), unconfirmed, suspect, crowded)
+
+
+def _is_crowded(pairs: Sequence[Pair], found: Verdict, estimate: Estimate) -> bool:
+    """A busy machine takes away what threads gain. So it can explain `same`, and a loss by the side with more."""
+    if 2 * sum(pair.crowded for pair in pairs) <= len(pairs):
+        return False
+    return found is Verdict.SAME or statistics.median(pair.threads for pair in pairs) * estimate.log_ratio < 0
 
 
 def _confirmed(ratios: Sequence[float], estimate: Estimate, threshold: float) -> bool:

@@ -34,6 +34,7 @@ class Comparing:
         self._workspace, self._suite, self._harness = workspace, suite, harness
         self._copies, self._policy, self._progress = {copy.side: copy for copy in copies}, policy, progress
         self._rows: dict[str, Row] | None = None
+        self._apart = "*" in suite.settings.exclusive
         self.main: LockStep | None = None
         self.notes: list[str] = []
 
@@ -109,8 +110,11 @@ class Comparing:
 
     def _pairs(self, harness: Harness, copies: Sequence[Copy] = ()) -> Pairs:
         settings, sides = self._suite.settings, copies or list(self._copies.values())
-        pairs = Pairs(self._workspace, harness, sides, timeout=settings.timeout, apart="*" in settings.exclusive)
+        pairs = Pairs(
+            self._workspace, harness, sides, timeout=settings.timeout, apart=self._apart, exclusive=settings.exclusive
+        )
         pairs.collect()
+        self._apart = pairs.apart
         return pairs
 
     def _lock_step(

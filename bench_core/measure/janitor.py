@@ -1,7 +1,8 @@
 """A process that outlives `bench` just long enough to clean up after it, however it ended.
 
 It reads `+PID` and `-PID` lines for process groups that start and end. When its input closes, it kills the
-groups that remain and removes the folder named by its argument.
+groups that remain and whatever they started. Then it removes the workspace: its arguments are that folder and
+its short name.
 """
 
 import contextlib
@@ -12,6 +13,8 @@ import stat
 import sys
 import time
 from pathlib import Path
+
+import psutil
 
 
 def remove(folder: Path) -> None:
@@ -28,17 +31,32 @@ def remove(folder: Path) -> None:
         time.sleep(0.05)
 
 
-def main(folder: Path) -> None:
+def _started_here(groups: set[int], link: Path) -> list[psutil.Process]:
+    """The groups' descendants, and daemons: those have left their parent, but keep the TMPDIR that we gave it."""
+    found = []
+    for process in psutil.process_iter():
+        with contextlib.suppress(psutil.Error, OSError):
+            if process.pid in groups or Path(process.environ().get("TMPDIR", "")).is_relative_to(link):
+                found += [process, *process.children(recursive=True)]
+    return found
+
+
+def main(folder: Path, link: Path) -> None:
     groups: set[int] = set()
     for line in sys.stdin:
         (groups.add if line.startswith("+") else groups.discard)(int(line[1:]))
+    for process in _started_here(groups, link):
+        with contextlib.suppress(psutil.Error):
+            process.kill()
     for group in groups:
         with contextlib.suppress(OSError):
             os.killpg(group, signal.SIGKILL)
+    if link != folder:
+        link.unlink(missing_ok=True)
     remove(folder)
 
 
 if __name__ == "__main__":
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
         signal.signal(number, signal.SIG_IGN)
-    main(Path(sys.argv[1]))
+    main(Path(sys.argv[1]), Path(sys.argv[2]))

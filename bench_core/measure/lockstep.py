@@ -8,7 +8,7 @@ from bench_core.measure.progress import Progress
 from bench_core.measure.schedule.evidence import Evidence
 from bench_core.measure.schedule.looks import Schedule
 from bench_core.measure.schedule.pairs import Pairs
-from bench_core.measure.schedule.sampler import Plan
+from bench_core.measure.schedule.plan import Plan
 from bench_core.measure.trees.copies import BASE, HEAD
 from bench_core.project.policy import Policy, matches
 from bench_core.project.settings import Settings
@@ -38,6 +38,7 @@ class LockStep:
         chosen = shard_names(names, *shard) if shard else set(names)
         self.evidence = {name: _before_measuring(name, pairs, settings) for name in names if name in chosen}
         self.shard = Shard(index=shard[0], count=shard[1], rows=len(names)) if shard else None
+        self.pairs = pairs
         self.size = len(names)
         self._policy = policy
         self._schedule = Schedule(
@@ -63,5 +64,5 @@ class LockStep:
 
 def _before_measuring(name: str, pairs: Pairs, settings: Settings) -> Evidence:
     sides = [found[name] for found in pairs.found.values() if name in found]
-    exclusive = any(side.exclusive for side in sides) or matches(name, settings.exclusive)
+    exclusive = pairs.apart or any(side.exclusive for side in sides) or matches(name, settings.exclusive)
     return Evidence(Plan(exclusive=exclusive))

@@ -1,5 +1,6 @@
 """From what the processes measured to results and rows."""
 
+import itertools
 import json
 import math
 import statistics
@@ -11,8 +12,9 @@ from bench_core.analysis.rows import absent_row, plain_row
 from bench_core.judge import paired
 from bench_core.judge.blocks import time_per_call
 from bench_core.measure.schedule.evidence import Evidence
-from bench_core.measure.schedule.sampler import Sample
+from bench_core.measure.schedule.plan import Sample
 from bench_core.measure.trees.copies import BASE, HEAD
+from bench_core.metrics import TIME
 from bench_core.records import Result, Row, Status, Verdict
 
 _NO_TIME = "Its timer measured no time."
@@ -52,13 +54,15 @@ def row(name: str, known: Evidence, judgement: paired.Judgement | None, threshol
         return absent_row(base, head) or plain_row(base, head, Verdict.INCOMPARABLE)
     estimate = judgement.estimate
     advice = [_advice(judgement, known, threshold)] if judgement.verdict is Verdict.UNSURE else []
-    return plain_row(base, head, judgement.verdict, *known.notes, *advice).replace(
-        base=1 / judgement.base,
-        head=1 / judgement.head,
+    return plain_row(base, head, judgement.verdict, *known.notes, *_one_off(known, threshold), *advice).replace(
+        base=TIME.shown(judgement.base),
+        head=TIME.shown(judgement.head),
         change=estimate.change,
         low=estimate.low,
         high=estimate.high,
         pairs=judgement.pairs,
+        watched=known.watched,
+        clock=statistics.mode(pair[HEAD].clock for pair in known.samples),
         hotspots=known.hotspots,
     )
 
@@ -69,21 +73,39 @@ def samples_json(evidence: Mapping[str, Evidence]) -> str:
         name: [
             {
                 "alternated": not known.plan.exclusive,
-                **{side: asdict(s.blocks) for side, s in pair.items() if s.blocks},
+                "crowded": bool(pair and pair.crowded),
+                "threads": pair.threads if pair else 0,
+                **{side: asdict(sample.blocks) for side, sample in samples.items() if sample.blocks},
             }
-            for pair in known.samples
+            for samples, pair in itertools.zip_longest(known.samples, known.pairs)
         ]
         for name, known in evidence.items()
     }
     return json.dumps({"schema": 1, "benchmarks": pairs})
 
 
+def _one_off(known: Evidence, threshold: float) -> list[str]:
+    """A note if the slowest stretch, which is not counted, would have changed the answer in every pair."""
+    shifts = []
+    for samples, pair in zip(known.samples, known.pairs, strict=False):
+        base, head = (statistics.fmean(blocks.per_call) for side in (BASE, HEAD) if (blocks := samples[side].blocks))
+        shifts.append(pair.log_ratio - math.log(base / head))
+    limit = math.log1p(threshold)
+    side = HEAD if min(shifts) > limit else BASE if max(shifts) < -limit else None
+    return [f"Each {side} process had one slow moment that did not recur, and it is not counted."] if side else []
+
+
 def _advice(judgement: paired.Judgement, known: Evidence, threshold: float) -> str:
     """What would settle an unsure row."""
     pairs = f"{judgement.pairs} process pairs"
+    if judgement.crowded:
+        return (
+            "It uses several threads or processes, and other programs had the cores. Measure it on a quieter machine."
+        )
     if judgement.open:
-        state = "Flagged but not confirmed" if judgement.unconfirmed else "Undecided"
-        return f"{state} when time ran out, after {pairs}. Raise --budget, or select fewer benchmarks."
+        if judgement.suspect:
+            return f"Flagged but not confirmed when measuring stopped, after {pairs}."
+        return f"Undecided when time ran out, after {pairs}. Raise --budget, or select fewer benchmarks."
     if judgement.estimate.margin(0.05) < math.log1p(threshold) / 2:
         return f"The change is too near the {wording.threshold(threshold)} threshold to place on either side of it."
     few_rounds = not known.plan.exclusive and any(pair.coarse for pair in known.pairs)

@@ -12,7 +12,7 @@ from bench_core.measure.results import result, samples_json
 from bench_core.measure.schedule.alone import sample_alone
 from bench_core.measure.schedule.evidence import Evidence
 from bench_core.measure.schedule.pairs import Pairs
-from bench_core.measure.schedule.sampler import Sample
+from bench_core.measure.schedule.plan import Sample
 from bench_core.measure.trees.caveats import caveats
 from bench_core.measure.trees.copies import BASE, HEAD, Copy, DoesNotRun, Suite, prepare
 from bench_core.measure.trees.export import is_dirty
@@ -102,9 +102,9 @@ class Session:
             interruption = error
         rows, main = comparing.rows(), comparing.main
         assert main is not None
-        return Measurement(
-            _side(old), _side(new), rows, (*notes, *comparing.notes), main.shard, interruption, main.evidence
-        )
+        notes += (*main.pairs.notes, *comparing.notes)
+        sides = _side(old, main.pairs), _side(new, main.pairs)
+        return Measurement(*sides, rows, notes, main.shard, interruption, main.evidence)
 
     def run(self, commit: str | None) -> Results:
         """Measure one revision alone."""
@@ -112,6 +112,8 @@ class Session:
         copy = prepare(self._workspace, self._suite, HEAD, commit)
         pairs = Pairs(self._workspace, self._harness(), [copy], timeout=self._suite.settings.timeout, apart=False)
         pairs.collect()
+        for note in pairs.notes:
+            self._progress.say(note)
         samples: dict[str, list[Sample]] = {name: [] for name in pairs.found[HEAD]}
         interruption = None
         try:
@@ -122,11 +124,12 @@ class Session:
             result(name, each) if each else Result(name=name, status=Status.SKIPPED, note="measuring was cut short")
             for name, each in samples.items()
         )
-        return Results(_side(copy), tuple(results), interruption)
+        return Results(_side(copy, pairs), tuple(results), interruption)
 
     def _harness(self) -> Pytest:
         return Pytest({BASE: self._base_suite.settings.pytest_args, HEAD: self._suite.settings.pytest_args})
 
 
-def _side(copy: Copy) -> Side:
-    return Side(environment=copy.environment, protocol=copy.protocol)
+def _side(copy: Copy, pairs: Pairs) -> Side:
+    gpu = pairs.gpus.get(copy.side, copy.environment.gpu)
+    return Side(environment=copy.environment.replace(gpu=gpu), protocol=copy.protocol)

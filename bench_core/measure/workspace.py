@@ -16,6 +16,9 @@ from bench_core.errors import BenchError
 
 Process = subprocess.Popen[bytes]
 
+# A socket's path may have 103 bytes on macOS, and multiprocessing adds 32 of its own to TMPDIR.
+_LONGEST_FOLDER = 40
+
 
 class Workspace:
     def __init__(self) -> None:
@@ -23,8 +26,13 @@ class Workspace:
             raise BenchError("measuring needs Linux or macOS; on Windows, use WSL")
         self.folder = Path(tempfile.mkdtemp(prefix="bench-")).resolve()
         self._running: set[Process] = set()
+        self._link = self.folder
+        if len(os.fsencode(self.folder)) > _LONGEST_FOLDER:
+            with contextlib.suppress(OSError):
+                Path("/tmp", self.folder.name).symlink_to(self.folder)
+                self._link = Path("/tmp", self.folder.name)
         self._janitor = subprocess.Popen(
-            [sys.executable, "-I", "-S", str(Path(__file__).with_name("janitor.py")), str(self.folder)],
+            [sys.executable, "-P", str(Path(__file__).with_name("janitor.py")), str(self.folder), str(self._link)],
             stdin=subprocess.PIPE,
             stdout=subprocess.DEVNULL,
             bufsize=0,
@@ -40,6 +48,10 @@ class Workspace:
                 self.kill(process)
         finally:
             self._janitor.communicate()
+
+    def short(self, path: Path) -> Path:
+        """Another name for a path in the workspace, short enough to have sockets under it."""
+        return self._link / path.relative_to(self.folder)
 
     def start(
         self,

@@ -2,17 +2,33 @@
 
 import ast
 import functools
+import re
+from collections.abc import Iterable
 from pathlib import Path
 
 from bench_core.records import shortened
 
+_ADDRESS = re.compile(r" at 0x[0-9a-fA-F]{6,}")
+
+
+def stable_names(own_ids: Iterable[str], tree: Path) -> dict[str, str]:
+    """Each id by its stable name. Ids that differ only in an address are numbered, in their order."""
+    ids: dict[str, str] = {}
+    for own_id in own_ids:
+        name, count = stable_name(own_id, tree), 1
+        while name in ids:
+            count += 1
+            name = stable_name(f"{own_id}#{count}", tree)
+        ids[name] = own_id
+    return ids
+
 
 def stable_name(own_id: str, tree: Path) -> str:
-    """A harness's id without the temporary tree's path, which a parameter may hold, and short enough to store."""
+    """A harness's id without the temporary tree's path or an object's address, and short enough to store."""
     # pytest escapes what is not ASCII in a parameter.
     for path in (str(tree), str(tree).encode("unicode_escape").decode()):
         own_id = own_id.replace(f"{path}/", "").replace(path, ".")
-    return shortened(own_id)
+    return shortened(_ADDRESS.sub("", own_id))
 
 
 @functools.lru_cache(maxsize=64)

@@ -94,11 +94,11 @@ class FrozenProcess:
         """Whether its threads or children go on using a CPU between calls."""
         signal_group(self._process, signal.SIGCONT)
         time.sleep(_SETTLE_SECONDS)
-        before = self._cpu_seconds()
+        before = sum(self.cpu_seconds())
         # On a crowded machine a busy thread may get no turn in one watch, so it is watched while it waits for one.
         for _ in range(_MOST_WATCHES):
             time.sleep(_WATCH_SECONDS)
-            busy = self._cpu_seconds() - before > _WATCH_SECONDS / 5
+            busy = sum(self.cpu_seconds()) - before > _WATCH_SECONDS / 5
             if busy or not self._wants_cpu():
                 break
         signal_group(self._process, signal.SIGSTOP)
@@ -114,12 +114,9 @@ class FrozenProcess:
         self._workspace.kill(self._process, self._children)
         self._channel.close()
 
-    def _cpu_seconds(self) -> float:
-        total = 0.0
-        for pid in (self._process.pid, *(child.pid for child in self._children)):
-            with contextlib.suppress(psutil.Error):
-                total += sum(psutil.Process(pid).cpu_times()[:4])
-        return total
+    def cpu_seconds(self) -> tuple[float, float]:
+        """Its own CPU time, and that of the children that `has_children` last found."""
+        return _cpu_seconds(self._process.pid), sum(_cpu_seconds(child.pid) for child in self._children)
 
     def _wants_cpu(self) -> bool:
         """Whether any thread is running or ready to. Only Linux gives a thread's state, under the thread's id."""
@@ -129,6 +126,12 @@ class FrozenProcess:
                 if any(psutil.Process(task).status() == psutil.STATUS_RUNNING for task in tasks):
                     return True
         return False
+
+
+def _cpu_seconds(pid: int) -> float:
+    with contextlib.suppress(psutil.Error):
+        return float(sum(psutil.Process(pid).cpu_times()[:4]))
+    return 0.0
 
 
 def _describe_exit(status: int) -> str:

@@ -38,12 +38,14 @@ class Benchmark:
     """A collected benchmark.
 
     `file` is its path from the tree's root, if it lies in the tree. `definition` is its code without decorators,
-    comments and layout. `exclusive` says that it asks for one side alive at a time.
+    comments and layout. `exclusive` says that it asks for one side alive at a time. `parameters` shows the plain
+    values behind its id, which an id such as `path0` does not.
     """
 
     file: str | None
     definition: str
     exclusive: bool = False
+    parameters: str = ""
 
 
 @dataclass(frozen=True)
@@ -74,23 +76,33 @@ class Target:
 class Timing:
     """One block. `seconds` is by the benchmark's own timer, and `wall_clock` says whether that is the default.
 
-    `alone` is the CPU time of a block that ran on one thread and never slept; otherwise it is None.
+    `cpu` is the calling thread's CPU time, and `helpers` that of other threads and of children that ended. If the
+    thread worked without them or a GPU, `unqueued` is `wall` without its waits for a core; if it also never slept,
+    `alone` is its CPU time. `lazy` says that the result is a "coroutine", a "generator" or another lazy "iterator".
     """
 
     seconds: float
     wall: float
     wall_clock: bool = True
+    cpu: float = 0.0
+    helpers: float = 0.0
     alone: float | None = None
+    unqueued: float | None = None
+    faults: int = 0
     threads: int = 1
-    awaitable: bool = False
+    lazy: str | None = None
 
 
 @dataclass(frozen=True)
 class Outcome:
+    """How a benchmark ended. `notes` name what its timing does not cover."""
+
     status: Status
     reason: str | None = None
     hung: bool = False
     profile: Profile = field(default_factory=dict)
+    notes: tuple[str, ...] = ()
+    gpu: str | None = None
 
 
 class Worker(Protocol):
@@ -99,11 +111,17 @@ class Worker(Protocol):
     def begin(self, limit: float) -> Target | None:
         """Run the next benchmark up to its timed call. None means that it ended without one."""
 
-    def time(self, calls: int, limit: float, *, core: int | None, profile: bool) -> Timing | None:
-        """Time one block. None means that the benchmark ended instead."""
+    def time(self, calls: int, limit: float, *, core: int | None, profile: bool, probe: bool) -> Timing | None:
+        """Time one block. None means that the benchmark ended instead.
+
+        In a `probe` the fixed allocator keeps no memory, so the page faults show how much new memory the calls take.
+        """
 
     def finish(self, limit: float) -> Outcome:
         """Let the benchmark run its assertions and teardown."""
+
+    def cpu_seconds(self) -> tuple[float, float]:
+        """Counters of its own CPU time, and of its living children's."""
 
     def has_children(self) -> bool: ...
 

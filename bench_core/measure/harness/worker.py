@@ -9,7 +9,7 @@ from typing import Any
 
 from bench_core.errors import BenchError
 from bench_core.judge.hotspots import Profile
-from bench_core.measure.harness.identity import bare_code, stable_name
+from bench_core.measure.harness.identity import bare_code, stable_name, stable_names
 from bench_core.measure.harness.process import FrozenProcess, Gone
 from bench_core.measure.harness.protocol import INSIDE, Benchmark, Gaps, Harness, Outcome, Target, Timing
 from bench_core.measure.trees.copies import Copy, DoesNotRun
@@ -17,22 +17,43 @@ from bench_core.measure.workspace import Workspace, last_lines
 from bench_core.records import Status
 
 _REASON_LENGTH = 300
+_ESCAPED = "Possible import leak: a child process ignores PYTHONPATH, so both sides would run the installed project: "
+_UNWATCHED = "GPU work queued through {} is timed only if the target waits for it."
+
+
+class NeverAnswered(DoesNotRun):
+    """A worker hung before it listed its benchmarks."""
 
 
 class WorkerProcess:
-    """The real `protocol.Worker`."""
+    """The real `protocol.Worker`. With `blocking_gpu` each kernel is waited for, so its caller gets its time."""
 
-    def __init__(self, workspace: Workspace, harness: Harness, copy: Copy, hash_seed: int) -> None:
+    def __init__(
+        self,
+        workspace: Workspace,
+        harness: Harness,
+        copy: Copy,
+        hash_seed: int,
+        *,
+        plain_allocator: bool = False,
+        blocking_gpu: bool = False,
+    ) -> None:
         self.benchmarks: dict[str, Benchmark] = {}
         self.gaps = Gaps()
+        self.notes: list[str] = []
         self._harness, self._copy = harness, copy
         self._ids: dict[str, str] = {}
         self._log = copy.home / "worker.log"
         self._outcome: Outcome | None = None
-        env = {"PYTHONHASHSEED": str(hash_seed), **copy.env}
+        allocator = {} if plain_allocator else copy.allocator
+        env = {"PYTHONHASHSEED": str(hash_seed), **copy.env, **allocator}
+        if blocking_gpu:
+            env["CUDA_LAUNCH_BLOCKING"] = "1"
         env["PYTHONPATH"] += f"{os.pathsep}{_install(copy.home / 'worker')}"
         command = functools.partial(harness.command, copy)
         self._process = FrozenProcess(workspace, command, cwd=copy.cwd, env=env, log=self._log)
+        roots = copy.env["PYTHONPATH"].split(os.pathsep) if copy.layout.is_installed else []
+        self._process.send({"fixed_allocator": bool(allocator), "roots": roots})
 
     @property
     def alive(self) -> bool:
@@ -43,21 +64,25 @@ class WorkerProcess:
         try:
             reply = self._receive(limit)
         except Gone as gone:
-            raise DoesNotRun(self._explain_failed_start(gone)) from None
-        found, gaps = reply["benchmarks"], reply["gaps"]
+            raise (NeverAnswered if gone.hung else DoesNotRun)(self._explain_failed_start(gone)) from None
+        layout, found, gaps = self._copy.layout, reply["benchmarks"], reply["gaps"]
+        self.notes = [note.replace(f"{layout.tree}/", "") for note in reply["notes"]]
         if not found and not gaps:
-            raise DoesNotRun(f"{self._copy.label} has no benchmarks: {self._harness.none_found}")
-        layout = self._copy.layout
+            why = " ".join(self.notes) or self._harness.none_found
+            raise DoesNotRun(f"{self._copy.label} has no benchmarks: {why}")
         if gaps:
             unloaded = {layout.own_file(file) or file: self._brief(why) for file, why in gaps["unloaded"].items()}
             self.gaps = Gaps(
                 frozenset(argument.removeprefix(f"{layout.tree}/") for argument in gaps["missing"]), unloaded
             )
-        for own_id, facts in found.items():
-            name = stable_name(own_id, layout.tree)
-            self._ids[name] = own_id
+        self._ids = stable_names(found, layout.tree)
+        for name, own_id in self._ids.items():
+            facts = found[own_id]
             self.benchmarks[name] = Benchmark(
-                file=layout.own_file(facts["file"]), definition=bare_code(facts["source"]), exclusive=facts["exclusive"]
+                file=layout.own_file(facts["file"]),
+                definition=bare_code(facts["source"]),
+                exclusive=facts["exclusive"],
+                parameters=stable_name(facts["parameters"], layout.tree),
             )
 
     def queue(self, names: Sequence[str], limit: float) -> None:
@@ -71,14 +96,17 @@ class WorkerProcess:
             self._outcome = Outcome(Status.SKIPPED, self._harness.never_timed)
         return Target(**reply) if reply else None
 
-    def time(self, calls: int, limit: float, *, core: int | None, profile: bool) -> Timing | None:
-        reply = self._turn({"calls": calls, "core": core, "profile": profile}, limit)
+    def time(self, calls: int, limit: float, *, core: int | None, profile: bool, probe: bool) -> Timing | None:
+        reply = self._turn({"calls": calls, "core": core, "profile": profile, "probe": probe}, limit)
         return Timing(**reply) if reply else None
 
     def finish(self, limit: float) -> Outcome:
         if self._outcome is None and self.alive:
             self._turn(None, limit)
         return self._outcome or Outcome(Status.FAILED, "its process ended before the test began")
+
+    def cpu_seconds(self) -> tuple[float, float]:
+        return self._process.cpu_seconds()
 
     def has_children(self) -> bool:
         return self._process.has_children()
@@ -109,6 +137,8 @@ class WorkerProcess:
             return reply
         if reply["outcome"]:
             self._outcome = self._read_outcome(reply["outcome"])
+            if reply["outcome"]["fault"]:
+                self.kill()  # CUDA refuses all further work in this process.
         return None
 
     def _receive(self, limit: float) -> dict[str, Any]:
@@ -129,7 +159,12 @@ class WorkerProcess:
 
     def _read_outcome(self, outcome: Mapping[str, Any]) -> Outcome:
         layout = self._copy.layout
-        reason = self._brief(outcome.get("reason", ""))
+        status, reason = Status(outcome["status"]), outcome.get("reason", "")
+        if outcome["fault"] and status is not Status.FAILED:
+            status, reason = Status.FAILED, outcome["fault"]
+        elif outcome["escaped"] and status is Status.MEASURED:
+            status, reason = Status.INCOMPARABLE, _ESCAPED + outcome["escaped"][0]
+        reason = self._brief(reason)
         if file := layout.own_file(outcome.get("file", "")):
             reason += f" ({file}:{outcome['line']})"
         # A library's time is charged to the project's function that called it, which is what its author can change.
@@ -139,7 +174,8 @@ class WorkerProcess:
                 outside = sum(seconds for callee, seconds in entry["callees"] if not layout.own_file(callee))
                 line, earlier = profile.get((file, entry["function"]), (entry["line"], 0.0))
                 profile[file, entry["function"]] = line, earlier + entry["own"] + outside
-        return Outcome(Status(outcome["status"]), reason or None, profile=profile)
+        notes = [*outcome["notes"], *([_UNWATCHED.format(outcome["unwatched"])] if outcome["unwatched"] else [])]
+        return Outcome(status, reason or None, profile=profile, notes=tuple(notes), gpu=outcome["device"])
 
     def _brief(self, reason: str) -> str:
         return reason.replace(f"{self._copy.layout.tree}/", "").strip().partition("\n")[0][:_REASON_LENGTH]

@@ -1,14 +1,24 @@
 """What the pairs so far have shown of one benchmark, and how that changes the plan for the next."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 
 from bench_core.judge import paired
-from bench_core.judge.blocks import spikes, time_per_call
-from bench_core.measure.schedule.sampler import Plan, Sample
+from bench_core.judge.blocks import Blocks, drifts, time_per_call
+from bench_core.measure.schedule.plan import Earlier, Plan, Sample
 from bench_core.measure.trees.copies import BASE, HEAD
 from bench_core.records import Hotspot, Status
 
 _APART = "Measured with one side alive at a time, which is noisier"
+_PLAIN_ALLOCATOR = "Timed with the allocator left alone, as in a plain run, because the sides differ in page faults."
+_FULL_LENGTH = "Timed for as long as a plain run, because the change depends on how many calls came before."
+
+# A page fault costs up to this many seconds, in a virtual machine. A smaller share of a call than this is ignored.
+_FAULT_SECONDS, _NEGLIGIBLE = 4e-6, 0.025
+_UNEQUAL_FAULTS, _UNEQUAL_HELP = 0.1, 0.15
+_CLEAR_CHANGE = 0.04
+# How many times faster or slower than before a benchmark may run, with so little run before it, and be the same work.
+_SAME_WORK = {Earlier.NOTHING: 2.0, Earlier.FILE: 2.0, Earlier.SUITE: 3.0}
 
 
 @dataclass
@@ -20,38 +30,139 @@ class Evidence:
     pairs: list[paired.Pair] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     hotspots: tuple[Hotspot, ...] = ()
+    watched: int = 0
     closed: bool = False
     seconds: float = 0.0
 
     def record(self, samples: dict[str, Sample]) -> None:
+        """Take in one pair. If it shows the plan to be wrong, change the plan, and drop what was measured wrongly."""
         if self._should_retry(samples):
             return
-        self.samples.append(samples)
-        timed = {side: s.blocks for side, s in samples.items() if s.blocks and time_per_call(s.blocks) > 0}
-        if len(timed) < 2:
+        if sum(bool(sample.blocks and time_per_call(sample.blocks) > 0) for sample in samples.values()) < 2:
+            self.samples.append(samples)
             self.closed = True
             return
-        self.pairs.append(paired.pair(timed[BASE], timed[HEAD], alternated=not self.plan.exclusive))
-        # A cost recurs if the first pair meets it twice, and for as long as each later one meets it.
-        met = max(spikes(blocks.seconds) for blocks in timed.values())
-        recurring = met > 1 if self.plan.recurring is None else self.plan.recurring and met > 0
-        self.plan = replace(self.plan, recurring=recurring, watch_background=False)
+        plan = self.plan.after(samples)
+        samples = {side: sample.in_whole_periods(plan.period) for side, sample in samples.items()}
+        pair = self._pair(samples)
+        if self._missed_earlier(samples, pair) and self._run_more_before(samples):
+            return
+        if self._trying_plain_allocator:
+            if not _faults_matter(samples, pair, self.pairs[-1]):
+                self.plan = replace(self.plan, plain_allocator=False)
+                return
+            self._start_again(_PLAIN_ALLOCATOR)
+        if self.plan.first:
+            earlier = Earlier.NOTHING if plan.earlier is Earlier.FILE else plan.earlier
+            plan = replace(plan, earlier=earlier, plain_allocator=plan.plain_allocator or _may_hide(samples, pair))
+        self.plan = plan
+        self.watched = max(self.watched, min(sample.watched for sample in samples.values()))
+        self.samples.append(samples)
+        self.pairs.append(pair)
+        self.notes += {n: None for sample in samples.values() for n in sample.outcome.notes if n not in self.notes}
+        if self._drifts():
+            self._start_again(_FULL_LENGTH, full_length=True)
 
-    def _should_retry(self, samples: dict[str, Sample]) -> bool:
+    @property
+    def _trying_plain_allocator(self) -> bool:
+        return self.plan.plain_allocator and bool(self.pairs) and _PLAIN_ALLOCATOR not in self.notes
+
+    def _pair(self, samples: Mapping[str, Sample]) -> paired.Pair:
+        extra_help = samples[HEAD].helped - samples[BASE].helped
+        return paired.pair(
+            *_blocks(samples),
+            alternated=not self.plan.exclusive,
+            crowded=any(sample.crowded for sample in samples.values()),
+            threads=(extra_help > _UNEQUAL_HELP) - (extra_help < -_UNEQUAL_HELP),
+        )
+
+    def _start_again(self, note: str, **changes: object) -> None:
+        self.notes.append(note)
+        plan = replace(self.plan, plain_allocator=_PLAIN_ALLOCATOR in self.notes)
+        self.plan, self.samples, self.pairs = replace(plan, **changes), [], []  # type: ignore[arg-type]
+
+    def _should_retry(self, samples: Mapping[str, Sample]) -> bool:
         """Rule out that our way of running a benchmark is what broke it, before it is called failed."""
         failed = [s for s in samples.values() if s.outcome.status is Status.FAILED]
-        if any(sample.outcome.hung for sample in failed):
-            return False
         if any(sample.cut for sample in failed) and not self.plan.every_round:
             self.plan = replace(self.plan, every_round=True)
+            return True
+        # It may also skip itself, or time nothing, for want of what an earlier one leaves.
+        stopped = bool(self.pairs) and not all(sample.blocks for sample in samples.values())
+        if (stopped or (failed and self.plan.earlier < Earlier.SUITE)) and self._run_more_before(samples):
             return True
         if self.plan.exclusive:
             return False
         if failed:
-            self.notes.append(f"{_APART}, because it failed beside the other side: {failed[0].outcome.reason}")
+            how = "hung" if failed[0].outcome.hung else "failed"
+            why, earlier = f"it {how} beside the other side: {failed[0].outcome.reason}", Earlier.SUITE
         elif any(sample.busy_in_background for sample in samples.values()):
-            self.notes.append(f"{_APART}, because its threads or child processes work between calls.")
+            why, earlier = "its threads or child processes work between calls.", Earlier.FILE
         else:
             return False
-        self.plan, self.samples, self.pairs = replace(self.plan, exclusive=True), [], []
+        earlier = max(earlier, self.plan.earlier)
+        self._start_again(f"{_APART}, because {why}", exclusive=True, first=True, earlier=earlier)
         return True
+
+    def _run_more_before(self, samples: Mapping[str, Sample]) -> bool:
+        """Have more of the suite run before it next time. False if there is no more."""
+        had = max(self.plan.earlier, _earlier(samples))
+        if had is not Earlier.FULL:
+            self.plan = replace(self.plan, earlier=max(Earlier.SUITE, Earlier(had + 1)))
+        return had is not Earlier.FULL
+
+    def _missed_earlier(self, samples: Mapping[str, Sample], pair: paired.Pair) -> bool:
+        """Whether it did other work than in the pairs where more of the suite ran before it."""
+        had = _earlier(samples)
+        known = [old for old, each in zip(self.pairs, self.samples, strict=True) if _earlier(each) > had]
+        if not known:
+            return False
+        factor = _SAME_WORK[had]
+        for now, before in ((pair.base, [old.base for old in known]), (pair.head, [old.head for old in known])):
+            if now * factor < min(before) or (now > factor * max(before) and not self._trying_plain_allocator):
+                return True
+        low, high = min(old.log_ratio for old in known), max(old.log_ratio for old in known)
+        vanished = (low > _CLEAR_CHANGE and pair.log_ratio < low / 2) or (
+            high < -_CLEAR_CHANGE and pair.log_ratio > high / 2
+        )
+        return vanished and had < Earlier.SUITE and not self._trying_plain_allocator
+
+    def _drifts(self) -> bool:
+        if len(self.pairs) != paired.LOOKS[0] or self.plan.full_length or self.plan.exclusive:
+            return False
+        return drifts([_blocks(samples) for samples in self.samples])
+
+
+def _blocks(samples: Mapping[str, Sample]) -> tuple[Blocks, Blocks]:
+    base, head = samples[BASE].blocks, samples[HEAD].blocks
+    assert base is not None and head is not None
+    return base, head
+
+
+def _earlier(samples: Mapping[str, Sample]) -> Earlier:
+    return min(sample.earlier for sample in samples.values())
+
+
+def _may_hide(samples: Mapping[str, Sample], pair: paired.Pair) -> bool:
+    """Whether the sides ask for so unequal amounts of new memory that the fixed allocator may hide a change."""
+    base, head = samples[BASE].probed_faults, samples[HEAD].probed_faults
+    return base is not None and head is not None and _unequal(base, head, least=8) and _costly(base, head, pair)
+
+
+def _faults_matter(samples: Mapping[str, Sample], pair: paired.Pair, fixed: paired.Pair) -> bool:
+    """Whether, with the allocator left alone, the sides really differ in page faults."""
+    base, head = (
+        sum(timing.faults for timing in samples[side].timings) / (blocks.calls * len(blocks.seconds))
+        for side, blocks in zip((BASE, HEAD), _blocks(samples), strict=True)
+    )
+    # A fault on a huge page costs far more than the usual one, and shows only in the time.
+    moved = abs(pair.log_ratio - fixed.log_ratio) > _CLEAR_CHANGE
+    return _unequal(base, head, least=0.5) and (moved or _costly(base, head, pair))
+
+
+def _unequal(base: float, head: float, *, least: float) -> bool:
+    return abs(head - base) > max(least, _UNEQUAL_FAULTS * max(base, head))
+
+
+def _costly(base: float, head: float, pair: paired.Pair) -> bool:
+    return abs(head - base) * _FAULT_SECONDS > _NEGLIGIBLE * min(pair.base, pair.head)

@@ -9,7 +9,7 @@ from bench_core.judge import paired
 from bench_core.judge.hotspots import hotspots
 from bench_core.measure.progress import Progress
 from bench_core.measure.schedule.evidence import Evidence
-from bench_core.measure.schedule.sampler import Plan, Sample
+from bench_core.measure.schedule.plan import Plan, Sample
 from bench_core.measure.trees.copies import BASE, HEAD
 from bench_core.project.policy import Policy
 from bench_core.records import Verdict
@@ -23,7 +23,10 @@ class PairSource(Protocol):
 
 
 class Schedule:
-    """Three pairs for everything; then more for open rows, a look at a time, while `budget` seconds last."""
+    """Three pairs for everything; then more for open rows, a look at a time, while `budget` seconds last.
+
+    A row that looks flagged goes on whatever the budget, so that a short one cannot get a slowdown past the gate.
+    """
 
     def __init__(
         self,
@@ -58,9 +61,12 @@ class Schedule:
         return paired.judge(pairs, self._policy, self._rows)
 
     def _affordable(self, judgements: Mapping[str, paired.Judgement], seconds: float) -> dict[str, int]:
-        """The open rows whose next look fits in `seconds`: those with fewest pairs, then the largest changes."""
+        """The open rows whose next look fits in `seconds`: those with fewest pairs, then the largest changes.
+
+        Those that look flagged come first, and always fit.
+        """
         candidates = [name for name, judgement in judgements.items() if judgement.open]
-        candidates.sort(key=lambda name: (judgements[name].pairs, -abs(judgements[name].estimate.log_ratio)))
+        candidates.sort(key=lambda name: _urgency(judgements[name]))
         goals: dict[str, int] = {}
         passes = 0
         for name in candidates:
@@ -68,7 +74,7 @@ class Schedule:
             goal = paired.next_look(len(known.pairs))
             more = goal - len(known.pairs)
             cost = more * known.seconds + max(0, more - passes) * self._start_up
-            if cost <= seconds:
+            if cost <= seconds or judgements[name].suspect:
                 goals[name], seconds, passes = goal, seconds - cost, max(passes, more)
         return goals
 
@@ -101,3 +107,7 @@ class Schedule:
             yield name, samples
         self._start_up = max(0.0, self._clock() - start - sampling)
         self._passes += 1
+
+
+def _urgency(judgement: paired.Judgement) -> tuple[bool, int, float]:
+    return not judgement.suspect, judgement.pairs, -abs(judgement.estimate.log_ratio)

@@ -4,11 +4,12 @@ Each function calls `take(calls)` to run one block on every side, and returns ho
 """
 
 import statistics
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
 
-from bench_core.judge.blocks import CYCLE, spikes
+from bench_core.judge.blocks import CYCLE, watched
 from bench_core.measure.harness.protocol import Target
+from bench_core.measure.schedule.plan import Plan
 
 BLOCK_SECONDS = 0.004
 # A sample spends this share of the benchmark's `max_time`, 1 s by default, on each side.
@@ -19,31 +20,45 @@ _LONGEST_CYCLE, _SLOW_SAMPLE = 4.0, 2.5
 _LONGEST_PEDANTIC_SAMPLE = 0.5
 _LEAST_BLOCKS, _LEAST_PEDANTIC_ROUNDS = 3, 5
 _SIZES = tuple(size for size in range(1, CYCLE + 1) if CYCLE % size == 0)
+# The first pair watches this many calls for a rare cost if they take up to 5 ms, with room for a slow moment.
+_WATCHED_CALLS, _LONGEST_WATCHED_CALL = 200, 0.0075
 
 
 @dataclass(frozen=True)
 class Cost:
-    """A block on its slowest side: seconds in the calls, and seconds with set-up and interruptions."""
+    """A block on its slowest side: seconds in the calls, and seconds with set-up and interruptions.
+
+    `timed` is what each side's timer read.
+    """
 
     calls: float
     whole: float
+    timed: Mapping[str, float]
 
 
 Take = Callable[[int], Cost]
 
 
-def automatic(take: Take, target: Target, *, recurring: bool | None) -> int:
-    """Grow blocks to `BLOCK_SECONDS`, then time whole cycles.
+def common(targets: Sequence[Target]) -> Target:
+    """If the sides ask for different `pedantic` counts, the smaller keeps a consumable input from running out."""
+    counted = [target for target in targets if target.rounds is not None]
+    if not counted:
+        return targets[0]
+    return replace(
+        min(counted, key=lambda target: target.rounds or 1),
+        warmup_rounds=min(target.warmup_rounds for target in counted),
+        iterations=min(target.iterations for target in counted),
+    )
 
-    `recurring` says whether some calls cost more than the rest, and is None while that is not known.
-    If none do, slow calls may stop mid-cycle.
-    """
-    wanted = max(_SHORTEST_SAMPLE, _SHARE_OF_MAX_TIME * target.max_time)
+
+def automatic(take: Take, target: Target, plan: Plan) -> int:
+    """Grow blocks to `BLOCK_SECONDS`, then time whole cycles, or whole periods of a rare cost."""
+    wanted = max(_SHORTEST_SAMPLE, target.max_time * (1 if plan.full_length else _SHARE_OF_MAX_TIME))
     take(1)  # The first call pays for imports, caches and compilation.
     warming_calls, warming_time = target.warmup, target.max_time
     calls = 1
     costs: list[Cost] = []
-    while not _enough(calls, costs, wanted, recurring):
+    while not _enough(calls, costs, wanted, plan):
         cost = take(calls)
         costs.append(cost)
         warming_calls, warming_time = warming_calls - calls, warming_time - cost.whole
@@ -51,22 +66,44 @@ def automatic(take: Take, target: Target, *, recurring: bool | None) -> int:
             calls, costs = _block_size(calls * min(100, BLOCK_SECONDS / max(cost.calls, 1e-9))), []
         elif warming_calls > 0 and warming_time > 0:
             costs = []
+    if plan.first:
+        _wait_for_repeat(take, calls, costs)
     return len(costs)
 
 
-def _enough(calls: int, costs: Sequence[Cost], wanted: float, recurring: bool | None) -> bool:
+def _enough(calls: int, costs: Sequence[Cost], wanted: float, plan: Plan) -> bool:
     seconds = [cost.calls for cost in costs]
-    spent = sum(seconds)
+    spent, done = sum(seconds), calls * len(seconds)
     if len(seconds) < 2 or max(spent, len(seconds) * BLOCK_SECONDS / 4) < wanted:
         return False
-    # One spike in one cycle may be a one-off or a recurring cost. A second cycle tells which.
-    least_cycles = 2 if recurring is None and spikes(seconds) else 1
-    if spent >= max(wanted, _SLOW_SAMPLE * least_cycles) and _too_slow_for_cycles(calls, seconds):
-        return True
-    if len(seconds) < _LEAST_BLOCKS:
+    if done < _least_calls(min(seconds) / calls, plan):
         return False
-    cycles, rest = divmod(calls * len(seconds), CYCLE)
-    return (calls == 1 and recurring is False) or (rest == 0 and cycles >= least_cycles)
+    if plan.period:
+        return done % plan.period < calls
+    if spent >= max(wanted, _SLOW_SAMPLE) and _too_slow_for_cycles(calls, seconds):
+        return True
+    may_stop_mid_cycle = calls == 1 and not (plan.first or plan.recurring or plan.full_length)
+    return len(seconds) >= _LEAST_BLOCKS and (may_stop_mid_cycle or done % CYCLE == 0)
+
+
+def _least_calls(fastest_call: float, plan: Plan) -> int:
+    if plan.first and fastest_call <= _LONGEST_WATCHED_CALL:
+        # With one side alive at a time, the second only repeats the first, so it cannot wait for a repeat of its own.
+        return _WATCHED_CALLS * (2 if plan.exclusive else 1)
+    return plan.period or 0
+
+
+def _wait_for_repeat(take: Take, calls: int, costs: list[Cost]) -> None:
+    """One slow block may be a one-off or a rare cost. Going on for as long again after it tells which."""
+    goal = len(costs)
+    while len(costs) < 2 * goal:
+        if all(watched([cost.timed[side] for cost in costs]) >= goal for side in costs[-1].timed):
+            return
+        seconds = [cost.calls for cost in costs]
+        slow = _too_slow_for_cycles(calls, seconds)
+        if slow and sum(seconds) >= 2 * _SLOW_SAMPLE:
+            return
+        costs += [take(calls) for _ in range(1 if slow else -(-CYCLE // calls))]
 
 
 def _too_slow_for_cycles(calls: int, seconds: Sequence[float]) -> bool:
@@ -75,17 +112,20 @@ def _too_slow_for_cycles(calls: int, seconds: Sequence[float]) -> bool:
     return usual / calls * CYCLE > _LONGEST_CYCLE
 
 
-def pedantic(take: Take, target: Target, *, every_round: bool) -> int:
-    """Run the rounds asked for, and never more. Unless `every_round`, stop early when they take long."""
-    rounds = target.rounds or 1
+def pedantic(take: Take, target: Target, plan: Plan) -> int:
+    """Run the rounds asked for, and never more. Unless the plan wants them all, stop early when they take long."""
+    rounds, calls = target.rounds or 1, target.iterations
     for _ in range(target.warmup_rounds):
-        take(target.iterations)
-    spent = 0.0
+        take(calls)
+    spent, fastest = 0.0, float("inf")
     for done in range(1, rounds):
-        spent += take(target.iterations).whole
-        if not every_round and done >= _LEAST_PEDANTIC_ROUNDS and spent >= _LONGEST_PEDANTIC_SAMPLE:
+        whole = take(calls).whole
+        spent, fastest = spent + whole, min(fastest, whole / calls)
+        # Twice the watch, since there is no waiting for a repeat here.
+        least = max(_LEAST_PEDANTIC_ROUNDS, (2 if plan.first else 1) * _least_calls(fastest, plan) / calls)
+        if done >= least and spent >= _LONGEST_PEDANTIC_SAMPLE and not (plan.every_round or plan.full_length):
             return done
-    take(target.iterations)
+    take(calls)
     return rounds
 
 

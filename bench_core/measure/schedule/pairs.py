@@ -1,44 +1,102 @@
 """A pair: one fresh worker for each side, which sample some benchmarks and end."""
 
-import contextlib
 import random
 from collections.abc import Iterator, Mapping, Sequence
-
-import psutil
+from dataclasses import replace
 
 from bench_core.errors import BenchError
 from bench_core.measure.harness.protocol import Benchmark, Gaps, Harness, Outcome
-from bench_core.measure.harness.worker import WorkerProcess
-from bench_core.measure.schedule.sampler import PATIENCE, Plan, Sample, Sampler
+from bench_core.measure.harness.worker import NeverAnswered, WorkerProcess
+from bench_core.measure.schedule import earlier
+from bench_core.measure.schedule.clocks import on_one_clock
+from bench_core.measure.schedule.machine import Machine
+from bench_core.measure.schedule.plan import Earlier, Plan, Sample
+from bench_core.measure.schedule.sampler import GRACE, PATIENCE, Sampler
 from bench_core.measure.trees.copies import Copy
 from bench_core.measure.workspace import Workspace
+from bench_core.project.policy import matches
 from bench_core.records import Status
 
 Samples = dict[str, Sample]
 
 _UNSTABLE_ID = Sample(Outcome(Status.INCOMPARABLE, "Its id changes from one process to the next; give it a fixed one."))
+_APART = "The suite hung while both sides were loading it, so only one was alive at a time, which is noisier."
+_WITHOUT = "It ran without the exclusive benchmarks before it in its file. If it needs what they leave, mark it too."
+# Left alone, the allocator carries one benchmark's habits over to the next, so such rows get workers of their own.
+_MOST_PLAIN_WORKERS = 8
+# Once one benchmark has hung, others may wait for the same lock. Giving up early only has them measured apart.
+_SHORT_GRACE = 5.0
 
 
 class Pairs:
-    """With `apart`, two sides are never alive together, not even to collect their tests."""
+    """With `apart`, two sides are never alive together, not even to collect their tests.
+
+    `exclusive` has the patterns of benchmarks that never run beside the other side.
+    """
 
     def __init__(
-        self, workspace: Workspace, harness: Harness, copies: Sequence[Copy], *, timeout: float | None, apart: bool
+        self,
+        workspace: Workspace,
+        harness: Harness,
+        copies: Sequence[Copy],
+        *,
+        timeout: float | None,
+        apart: bool,
+        exclusive: Sequence[str] = (),
     ) -> None:
-        self._workspace, self._harness, self._timeout, self._apart = workspace, harness, timeout, apart
-        self._copies = {copy.side: copy for copy in copies}
-        self._rng = random.Random()
+        self._workspace, self._harness, self._timeout, self.apart = workspace, harness, timeout, apart
+        self._copies, self._patterns = {copy.side: copy for copy in copies}, exclusive
+        self._rng, self._machine, self._grace = random.Random(), Machine(), GRACE
         self._hash_seed = self._new_seed()
         self._waiting: dict[str, WorkerProcess] = {}
+        self._exclusive: set[str] = set()
+        self._marked: set[str] = set()
+        self._fatal: set[str] = set()
+        self._sizes: dict[str, tuple[int, ...]] = {}
         self.found: dict[str, dict[str, Benchmark]] = {}
         self.gaps: dict[str, Gaps] = {}
+        self.notes: list[str] = []
+        """What concerns the whole suite, such as benchmarks that could not be measured and have no row."""
+        self.gpus: dict[str, str] = {}
+        """The GPU that each side has used."""
 
     def collect(self) -> None:
         """Fill in `found`, each side's benchmarks. The processes stay for the first pair."""
-        for sides in [[side] for side in self._copies] if self._apart else [list(self._copies)]:
+        try:
+            self._collect()
+        except NeverAnswered:
+            if self.apart or len(self._copies) < 2:
+                raise
+            self.apart = True
+            self.notes.append(_APART)
+            self._collect()
+        self._marked = {
+            name
+            for found in self.found.values()
+            for name, benchmark in found.items()
+            if benchmark.exclusive or matches(name, self._patterns)
+        }
+        self._look_for_unstable_ids()
+
+    def _collect(self) -> None:
+        for sides in [[side] for side in self._copies] if self.apart else [list(self._copies)]:
             self._waiting = self._start(sides)
-            self.found.update({side: worker.benchmarks for side, worker in self._waiting.items()})
-            self.gaps.update({side: worker.gaps for side, worker in self._waiting.items()})
+            for side, worker in self._waiting.items():
+                self.found[side], self.gaps[side] = worker.benchmarks, worker.gaps
+                self.notes += [note for note in worker.notes if note not in self.notes]
+
+    def _look_for_unstable_ids(self) -> None:
+        """A test with other ids on each side has new parameters, or ids that no two processes agree on."""
+        first, last = list(self.found)[0], list(self.found)[-1]  # noqa: RUF015
+        old, new = self.found[first].keys(), self.found[last].keys()
+        if suspects := {_test(name) for name in old - new} & {_test(name) for name in new - old}:
+            self._waiting = self._start([last], fresh=True)
+            unstable = sorted(suspects & {_test(name) for name in new - self._waiting[last].benchmarks.keys()})
+            if unstable:
+                self.notes.append(
+                    f"These tests were not compared, since each process gives them another id: {', '.join(unstable)}. "
+                    "Give their parameters fixed ids."
+                )
 
     def close(self) -> None:
         """End the collecting workers if nothing was asked of them."""
@@ -47,43 +105,102 @@ class Pairs:
     def sample(self, plans: Mapping[str, Plan], index: int) -> Iterator[tuple[str, Samples]]:
         """Sample each named benchmark once. `index` counts the pairs, whose sides take turns at going first."""
         sides = list(self._copies)[:: -1 if index % 2 else 1]
-        apart = {name: plan for name, plan in plans.items() if plan.exclusive and len(sides) > 1}
-        together = {name: plan for name, plan in plans.items() if name not in apart}
-        yield from self._sample_all(sides, together, {})
-        if apart:
-            first = dict(self._sample_all(sides[:1], apart, {}))
-            models = {name: s for name, samples in first.items() for s in samples.values() if s.blocks}
-            for name, samples in self._sample_all(sides[1:], apart, models):
-                yield name, {**first[name], **samples}
+        self._exclusive.update(name for name, plan in plans.items() if plan.exclusive)
+        groups: dict[tuple[bool, int], dict[str, Plan]] = {}
+        plain = 0
+        for name, plan in plans.items():
+            plain += plan.plain_allocator
+            worker = plain % _MOST_PLAIN_WORKERS if plan.plain_allocator else -1
+            groups.setdefault((plan.exclusive and len(sides) > 1, worker), {})[name] = plan
+        for (apart, _), group in sorted(groups.items()):
+            yield from self._sample_apart(sides, group) if apart else self._sample_all(sides, group, {})
         self.close()
         self._hash_seed = self._new_seed()
+
+    def _sample_apart(self, sides: Sequence[str], plans: Mapping[str, Plan]) -> Iterator[tuple[str, Samples]]:
+        first = dict(self._sample_all(sides[:1], plans, {}))
+        models = {name: s for name, samples in first.items() for s in samples.values() if s.blocks}
+        for name, samples in self._sample_all(sides[1:], plans, models):
+            yield name, on_one_clock({**first[name], **samples})
 
     def _sample_all(
         self, sides: Sequence[str], plans: Mapping[str, Plan], models: Mapping[str, Sample]
     ) -> Iterator[tuple[str, Samples]]:
-        remaining = list(plans)
+        remaining, files = dict(plans), earlier.suite_order(reversed(self.found.values()))
         while remaining:
-            workers = self._start(sides)
+            unfit = self._fatal | self._exclusive | self._marked if len(sides) > 1 else self._fatal
+            entries = earlier.queue(files, remaining, unfit)
+            workers = self._start(sides, next(iter(remaining.values())))
             for worker in workers.values():
-                worker.queue([name for name in remaining if name in worker.benchmarks], PATIENCE)
-            # After a crash both sides start afresh, so that their processes stay equally old.
-            while remaining:
-                name = remaining.pop(0)
+                worker.queue([entry.name for entry in entries if entry.name in worker.benchmarks], PATIENCE)
+            for entry in entries:
+                name = entry.name
                 having = {side: workers[side] for side in sides if name in workers[side].benchmarks}
-                sampler = Sampler(having, plans[name], rng=self._rng, core=_current_core(), timeout=self._timeout)
-                lost = {side: _UNSTABLE_ID for side in sides if name in self.found[side]}
-                yield name, {**lost, **sampler.run(models.get(name))}
+                if entry.plan is None:
+                    self._run_untimed(entry, having)
+                else:
+                    samples = self._sample_one(name, remaining.pop(name), having, models.get(name))
+                    notes = self._row_notes(name, files if len(sides) > 1 and entry.plan.first else {})
+                    lost = {side: _UNSTABLE_ID for side in sides if name in self.found[side]}
+                    yield name, lost | {side: _amended(s, entry.earlier, notes) for side, s in samples.items()}
+                # After a crash both sides start afresh, so that their processes stay equally old.
                 if not all(worker.alive for worker in workers.values()):
+                    self._fatal.add(name)
                     break
             _end(workers)
 
-    def _start(self, sides: Sequence[str]) -> dict[str, WorkerProcess]:
+    def _sample_one(self, name: str, plan: Plan, workers: Mapping[str, WorkerProcess], like: Sample | None) -> Samples:
+        compared = sum(name in found for found in self.found.values()) > 1
+        probe = compared and not plan.plain_allocator and all(copy.allocator for copy in self._copies.values())
+        grace = self._grace if len(workers) > 1 else GRACE
+        sampler = Sampler(workers, plan, self._machine, rng=self._rng, probe=probe, timeout=self._timeout, grace=grace)
+        samples = sampler.run(like)
+        for side, sample in samples.items():
+            if sample.outcome.hung:
+                self._grace = _SHORT_GRACE
+            if sample.outcome.gpu:
+                self.gpus[side] = sample.outcome.gpu
+            if sample.blocks:
+                self._sizes[name] = sample.sizes
+                self._fatal.discard(name)
+        return samples
+
+    def _run_untimed(self, entry: earlier.Entry, workers: Mapping[str, WorkerProcess]) -> None:
+        limit = self._timeout or PATIENCE
+        for worker in workers.values():
+            sizes = self._sizes.get(entry.name, ()) if worker.begin(limit) and entry.in_full else ()
+            for calls in sizes:
+                if not worker.time(calls, limit, core=None, profile=False, probe=False):
+                    break
+            worker.finish(limit)
+
+    def _row_notes(self, name: str, files: Mapping[str, str | None]) -> list[str]:
+        notes = []
+        values = [found[name].parameters for found in self.found.values() if name in found]
+        if len(set(values)) > 1:
+            notes.append(f"Its parameters differ between the two sides: {values[0][:80]} against {values[1][:80]}.")
+        if self._marked and files:
+            before = list(files)[: list(files).index(name)]
+            notes += [_WITHOUT] * any(other in self._marked and files[other] == files[name] for other in before)
+        return notes
+
+    def _start(
+        self, sides: Sequence[str], plan: Plan | None = None, *, fresh: bool = False
+    ) -> dict[str, WorkerProcess]:
         waiting, self._waiting = self._waiting, {}
-        if set(waiting) == set(sides):
+        if set(waiting) == set(sides) and not fresh:
             return waiting
         _end(waiting)
         workers = {
-            side: WorkerProcess(self._workspace, self._harness, self._copies[side], self._hash_seed) for side in sides
+            side: WorkerProcess(
+                self._workspace,
+                self._harness,
+                self._copies[side],
+                self._hash_seed,
+                plain_allocator=bool(plan and plan.plain_allocator),
+                blocking_gpu=bool(plan and plan.profile and self.gpus),
+            )
+            for side in sides
         }
         try:
             for worker in workers.values():
@@ -98,15 +215,16 @@ class Pairs:
         return self._rng.randrange(10**8, 10**9)
 
 
+def _test(name: str) -> str:
+    return name.partition("[")[0]
+
+
+def _amended(sample: Sample, had: Earlier, notes: Sequence[str]) -> Sample:
+    return replace(sample, earlier=had, outcome=replace(sample.outcome, notes=(*sample.outcome.notes, *notes)))
+
+
 def _end(workers: Mapping[str, WorkerProcess]) -> None:
     for worker in workers.values():
         worker.dismiss()
     for worker in workers.values():
         worker.close()
-
-
-def _current_core() -> int | None:
-    """The core that the kernel chose for this process, and so one that is not busy."""
-    with contextlib.suppress(AttributeError):
-        return psutil.Process().cpu_num()
-    return None

@@ -1,16 +1,20 @@
 """What differs between two sides besides their code."""
 
 import contextlib
-import tomllib
-from collections.abc import Iterator
+import os
+import zlib
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+from bench_core.errors import BenchError
 from bench_core.measure.trees.copies import Copy
+from bench_core.project.pyproject import read_pyproject, table
 
 _DEPENDENCY_FILES = (
     *("requirements*.txt", "requirements/*.txt", "constraints*.txt", "environment*.y*ml"),
     *("setup.py", "setup.cfg", "Pipfile*", "*.lock", "pylock*.toml"),
 )
+_COMPILED = (".c", ".cc", ".cpp", ".cxx", ".h", ".hpp", ".cu", ".cuh", ".pyx", ".pxd", ".rs", ".f", ".f90", ".zig")
 
 
 def caveats(base: Copy, head: Copy) -> Iterator[str]:
@@ -23,14 +27,40 @@ def caveats(base: Copy, head: Copy) -> Iterator[str]:
         yield f"The base ran on Python {base.environment.python} and the head on {head.environment.python}."
     if empty := sorted({*base.missing_submodules, *head.missing_submodules}):
         yield f"These submodules are not initialised, so they were empty: {', '.join(empty)}."
+    yield from _unbuilt(base, head)
+    if head.environment.system != "Linux":
+        yield (
+            f"On {head.environment.system}, other programs' time is not taken out and the allocator is not held still, "
+            "so results are noisier than on Linux."
+        )
+
+
+def _unbuilt(base: Copy, head: Copy) -> Iterator[str]:
+    """A package that lacks its extension may fall back to Python, and then neither side runs the compiled code."""
+    advice = "Build it in each copy with `setup` under [tool.bench]."
+    if missing := head.missing_builds:
+        yield f"Compiled code in your checkout is ignored by git, so it was not measured: {_some(missing)}. {advice}"
+    elif not head.set_up and base.python == head.python:
+        old, new = _compiled_sources(base.layout.tree), _compiled_sources(head.layout.tree)
+        if changed := sorted(name for name in {*old, *new} if old.get(name) != new.get(name)):
+            yield f"Source of compiled code differs, and no `setup` built it: {_some(changed)}. {advice}"
+
+
+def _compiled_sources(tree: Path) -> dict[str, int]:
+    files = (Path(folder, name) for folder, _, names in os.walk(tree) for name in names if name.endswith(_COMPILED))
+    return {path.relative_to(tree).as_posix(): zlib.crc32(path.read_bytes()) for path in files if path.is_file()}
+
+
+def _some(names: Sequence[str]) -> str:
+    return ", ".join(names[:3]) + (f" and {len(names) - 3} more" if len(names) > 3 else "")
 
 
 def _dependencies(tree: Path) -> dict[str, object]:
     files = (path for pattern in _DEPENDENCY_FILES for path in tree.glob(pattern) if path.is_file())
     found: dict[str, object] = {path.relative_to(tree).as_posix(): path.read_bytes().split() for path in files}
-    with contextlib.suppress(OSError, ValueError):
-        content = tomllib.loads((tree / "pyproject.toml").read_text(encoding="utf-8-sig"))
-        project, poetry = content.get("project", {}), content.get("tool", {}).get("poetry", {})
+    with contextlib.suppress(BenchError):
+        content = read_pyproject(tree)
+        project, poetry = table(content, "project"), table(content, "tool", "poetry")
         tables = project.get("dependencies"), project.get("optional-dependencies"), poetry.get("dependencies")
         if any(tables):
             found["pyproject.toml"] = tables

@@ -1,6 +1,7 @@
 """A copy: one revision made ready to run, with its tree, interpreter and environment."""
 
 import contextlib
+import glob
 import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -17,9 +18,6 @@ from bench_core.project.settings import Settings
 from bench_core.records import Environment, Protocol
 
 BASE, HEAD = "base", "head"
-
-# glibc moves these thresholds as a process runs, which leaves two equal processes up to 50% apart for life.
-_FIXED_ALLOCATOR = {"MALLOC_MMAP_THRESHOLD_": str(2**30), "MALLOC_TRIM_THRESHOLD_": str(2**31)}
 
 
 class DoesNotRun(BenchError):
@@ -44,7 +42,10 @@ class Suite:
 
 @dataclass(frozen=True)
 class Copy:
-    """`home` is its own folder in the workspace, and `label` names it in messages."""
+    """`home` is its own folder in the workspace, and `label` names it in messages.
+
+    `allocator` is what `env` needs to hold the allocator still, if that is wanted and can be done.
+    """
 
     side: str
     label: str
@@ -52,8 +53,11 @@ class Copy:
     cwd: Path
     python: Path
     env: Mapping[str, str]
+    allocator: Mapping[str, str]
     layout: Layout
     missing_submodules: Sequence[str]
+    missing_builds: Sequence[str]
+    set_up: bool
     environment: Environment
     protocol: Protocol
 
@@ -81,7 +85,7 @@ def prepare(workspace: Workspace, suite: Suite, side: str, commit: str | None, *
     project = tree / (suite.anchor or root).relative_to(root)
 
     # Compile caches live in the tree or under TMPDIR, so each side keeps its own from pair to pair.
-    env = {**plain_environment(), "TMPDIR": str(home / "tmp"), "PWD": str(cwd)}
+    env = {**plain_environment(), "TMPDIR": str(workspace.short(home / "tmp")), "PWD": str(cwd)}
     if not env.get("PYTHONHASHSEED", "").isdecimal():
         env.pop("PYTHONHASHSEED", None)  # With `random`, the two sides of a pair would hash differently.
     wanted = suite.base_python if side == BASE and suite.base_python else settings.python
@@ -99,19 +103,38 @@ def prepare(workspace: Workspace, suite: Suite, side: str, commit: str | None, *
         *(layout.mirror(path) or path for path in (Path(entry).resolve() for entry in inherited)),
     ]
     env["PYTHONPATH"] = os.pathsep.join(map(str, dict.fromkeys(roots)))
-    fixed_allocator = settings.fixed_allocator and facts.glibc
+    allocator = _fixed_allocator(facts.glibc) if settings.fixed_allocator and facts.glibc else {}
     return Copy(
         side=side,
         label=label,
         home=home,
         cwd=cwd,
         python=python,
-        env={**env, **_FIXED_ALLOCATOR} if fixed_allocator else env,
+        env=env,
+        allocator=allocator,
         layout=layout,
         missing_submodules=missing,
+        missing_builds=_missing_builds(repository, tree) if repository else [],
+        set_up=bool(settings.setup),
         environment=environment(facts),
-        protocol=Protocol(timing="blocks", fixed_allocator=fixed_allocator),
+        protocol=Protocol(timing="blocks", fixed_allocator=bool(allocator)),
     )
+
+
+def _missing_builds(repository: Repository, tree: Path) -> list[str]:
+    """A build for another Python version has another suffix, and still counts as there."""
+    return [
+        name
+        for name in export.ignored_builds(repository)
+        if not any((tree / name).parent.glob(f"{glob.escape(Path(name).name.partition('.')[0])}*{Path(name).suffix}"))
+    ]
+
+
+def _fixed_allocator(glibc: tuple[int, ...]) -> dict[str, str]:
+    """glibc moves these thresholds as a process runs, which leaves two equal processes up to 50% apart for life."""
+    # Up to 2.34 it ignores a threshold over 32 MiB, and would then map and unmap everything over 128 KiB.
+    largest = 2**30 if glibc >= (2, 35) else 2**25
+    return {"MALLOC_MMAP_THRESHOLD_": str(largest), "MALLOC_TRIM_THRESHOLD_": str(2**31)}
 
 
 def _set_up(

@@ -103,7 +103,8 @@ def _submodules(repository: Repository, commit: str) -> dict[str, str | None]:
 def _copy_working_files(repository: Repository, tree: Path) -> dict[str, str | None]:
     """Copy tracked files, and untracked ones that are not ignored. Returns the repositories among them."""
     submodules: dict[str, str | None] = {}
-    for name in {*repository.paths("ls-files", "--cached"), *_untracked(repository)}:
+    # In git's order: some file systems list a folder by age, and a suite may number its parameters by that list.
+    for name in sorted({*repository.paths("ls-files", "--cached"), *_untracked(repository)}, key=os.fsencode):
         source = repository.root / name
         if source.is_symlink() or source.is_file():
             (tree / name).parent.mkdir(parents=True, exist_ok=True)
@@ -114,6 +115,12 @@ def _copy_working_files(repository: Repository, tree: Path) -> dict[str, str | N
         elif source.is_dir() and ((source / ".git").exists() or not any(source.iterdir())):
             submodules[name.rstrip("/")] = None
     return submodules
+
+
+def ignored_builds(repository: Repository) -> list[str]:
+    """Compiled libraries that git ignores among the project's own files, as an in-place build leaves them."""
+    ignored = repository.paths("ls-files", "--others", "--ignored", "--exclude-standard", "--directory")
+    return [name for name in ignored if name.endswith((".so", ".dylib", ".pyd"))]
 
 
 def checkouts(repository: Repository) -> tuple[Path, ...]:

@@ -6,13 +6,13 @@ import platform
 import shutil
 import subprocess
 import sys
-import tomllib
 from collections.abc import Sequence
 from pathlib import Path
 
 from pydantic import ValidationError
 
 from bench_core.errors import BenchError
+from bench_core.project.pyproject import read_pyproject, table
 from bench_core.records import Environment, Record
 
 
@@ -20,7 +20,7 @@ class Facts(Record):
     """What `probe.py` prints. `own` is where the project's installed packages are imported from."""
 
     version: str
-    glibc: bool
+    glibc: tuple[int, ...]
     packages: dict[str, str]
     path: tuple[Path, ...]
     libraries: tuple[Path, ...]
@@ -59,7 +59,7 @@ def environment(facts: Facts) -> Environment:
     return Environment(
         cpu=_cpu_model(),
         cores=os.cpu_count(),
-        gpu=_first_line("nvidia-smi", "--query-gpu=name", "--format=csv,noheader"),
+        gpu=_gpu(),
         system=platform.system(),
         architecture=platform.machine(),
         python=facts.version,
@@ -68,9 +68,16 @@ def environment(facts: Facts) -> Environment:
 
 
 def _distribution_name(tree: Path) -> str:
-    with contextlib.suppress(OSError, ValueError, KeyError, TypeError):
-        return str(tomllib.loads((tree / "pyproject.toml").read_text(encoding="utf-8-sig"))["project"]["name"])
+    with contextlib.suppress(BenchError):
+        return str(table(read_pyproject(tree), "project").get("name", ""))
     return ""
+
+
+def _gpu() -> str | None:
+    """The first that CUDA may use. nvidia-smi itself lists them all."""
+    first = os.environ.get("CUDA_VISIBLE_DEVICES", "0").partition(",")[0].strip()
+    query = ("nvidia-smi", "--query-gpu=name", "--format=csv,noheader")
+    return _first_line(*query, f"--id={first}") if first and not first.startswith("-") else None
 
 
 def _cpu_model() -> str | None:

@@ -23,6 +23,12 @@ class Layout:
     facts: Facts
     foreign: tuple[Path, ...] = ()
 
+    @property
+    def is_installed(self) -> bool:
+        """Whether the interpreter, without our PYTHONPATH, would import the project from outside this copy."""
+        reachable = [*(path for path in self.facts.path if self.mirror(path)), *self.facts.own]
+        return any(not path.is_relative_to(self.tree) for path in reachable)
+
     def _is_library(self, path: Path) -> bool:
         """An environment may live inside the checkout without being part of the project."""
         return _within(path, self.facts.libraries) is not None or "site-packages" in path.parts

@@ -59,10 +59,12 @@ def describe(project: str, checkouts: list[str]) -> dict[str, Any]:
         if name:
             versions.setdefault(name, str(metadata["Version"]))
     libraries = {sysconfig.get_path(kind) for kind in ("stdlib", "platstdlib", "purelib", "platlib")}
-    implementation = platform.python_implementation()
+    kinds = [] if platform.python_implementation() == "CPython" else [platform.python_implementation()]
+    kinds += ["free-threaded"] if sysconfig.get_config_var("Py_GIL_DISABLED") else []
+    libc, libc_version = platform.libc_ver()
     return {
-        "version": ("" if implementation == "CPython" else f"{implementation} ") + platform.python_version(),
-        "glibc": platform.libc_ver()[0] == "glibc",
+        "version": " ".join([*kinds, platform.python_version()]),
+        "glibc": [int(part) for part in re.findall(r"\d+", libc_version)] if libc == "glibc" else [],
         "packages": dict(sorted(versions.items())),
         "path": [os.path.realpath(entry) for entry in sys.path if entry],
         "libraries": sorted(map(os.path.realpath, [*libraries, *map(str, _inner_prefix(checkouts))])),

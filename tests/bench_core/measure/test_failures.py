@@ -145,11 +145,10 @@ def test_benchmarks_that_cannot_share_the_machine_are_measured_apart(tmp_path):
     assert {row["verdict"] for row in rows.values()} == {"same"}
     assert "already in use" in rows["test_port"]["notes"][0]
     assert "work between calls" in rows["test_busy_child"]["notes"][0]
-    assert [rows[test]["notes"] for test in ("test_temp_file", "test_idle_thread", "test_all_cores")] == [
-        [],
-        [],
-        [],
-    ]
+    assert rows["test_temp_file"]["notes"] == []
+    for test in ("test_idle_thread", "test_all_cores"):
+        (note,) = rows[test]["notes"]
+        assert note.startswith("It ran without the exclusive benchmarks before it")
     visits = (tmp_path / "log").read_text().splitlines()
     assert all(visit.startswith("True") for visit in visits)
     assert visits[0::2] == visits[1::2]

@@ -1,6 +1,7 @@
 """The worker's end of the line to `bench`. Every harness speaks this.
 
-Each line that a worker sends is one JSON object, answered by one line from `harness/worker.py`:
+`bench` begins with one line of settings. After that, each line that a worker sends is one JSON object, answered
+by one line from `harness/worker.py`:
 
     collected -> the ids to run, in order, or null to end
     idle      -> whether to start the next benchmark; it carries the outcome of the last one
@@ -18,6 +19,8 @@ import socket
 import sys
 from typing import Any
 
+from . import allocator, children
+
 # Taken before a suite can patch them.
 _encode, _decode = json.JSONEncoder().encode, json.JSONDecoder().decode
 
@@ -29,10 +32,18 @@ class Channel:
         connection.settimeout(None)
         self.file = connection.makefile("rwb")
         self.reported_modules: set[str] = set()
+        settings = self._receive()
+        if settings["fixed_allocator"]:
+            allocator.take_over()
+        if settings["roots"]:
+            children.keep_on(settings["roots"])
 
     def exchange(self, event: str, **facts: Any) -> Any:
         self.file.write(_encode({"event": event, **facts}).encode() + b"\n")
         self.file.flush()
+        return self._receive()
+
+    def _receive(self) -> Any:
         line = self.file.readline()
         if not line:
             os.killpg(0, signal.SIGKILL)

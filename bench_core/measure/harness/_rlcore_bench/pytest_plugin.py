@@ -6,17 +6,17 @@ The real `benchmark` fixture stays; only its two timing methods are replaced.
 from __future__ import annotations
 
 import cProfile
-import functools
-import inspect
 import os
-from collections.abc import Callable, Generator
+import sys
+from collections.abc import Callable, Generator, Sequence
 from typing import Any
 
 import pytest
 
+from . import pytest_items
 from .channel import Channel
 from .pytest_lenient import Lenient
-from .timing import Calls, serve
+from .timing import Calls, aftermath, serve
 
 # What `addopts` may hold that would skip, spread, slow, repeat or save the measurements.
 _OVERRIDES: dict[str, object] = {
@@ -44,12 +44,19 @@ _OVERRIDES: dict[str, object] = {
     "continue_on_collection_errors": False,
     "basetemp": None,
 }
+_REPLACED = ("_raw", "_raw_pedantic", "_make_stats")
+_SECOND = "The test times more than one thing, and only the first was measured. Give each its own test."
+_SELECTING = ("-m", "-k", "--deselect")
 
 
 def _override(options: Any) -> None:
     for name, value in _OVERRIDES.items():
         if hasattr(options, name):
             setattr(options, name, value)
+
+
+def _has(arguments: Sequence[Any], option: str) -> bool:
+    return any(str(argument).startswith(option) for argument in arguments)
 
 
 def pytest_addoption(parser: Any) -> None:
@@ -85,32 +92,55 @@ class Driver:
         self.outcome: dict[str, Any] = {}
         self.time_limit: float | None = None
         self.armed = False
+        self.deselected = 0
+
+    def pytest_deselected(self, items: list[Any]) -> None:
+        self.deselected += sum(map(pytest_items.is_benchmark, items))
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_runtestloop(self, session: Any) -> bool | None:
-        items = {item.nodeid: item for item in session.items if "benchmark" in getattr(item, "fixturenames", ())}
         if not self.lenient and (session.testsfailed or not session.items):
             return None
         self.replace_timing()
-        benchmarks = {
-            name: {
-                "exclusive": item.get_closest_marker("bench_exclusive") is not None,
-                "file": str(item.path),
-                "source": _source(getattr(item, "function", None)),
-            }
-            for name, item in items.items()
-        }
-        gaps = {"missing": self.lenient.missing, "unloaded": self.lenient.unloaded} if self.lenient else None
-        names = self.channel.exchange("collected", benchmarks=benchmarks, gaps=gaps, modules=self.channel.new_modules())
+        items = {item.nodeid: item for item in session.items if pytest_items.is_benchmark(item)}
+        names = self.channel.exchange(
+            "collected",
+            benchmarks={name: pytest_items.describe(item) for name, item in items.items()},
+            gaps={"missing": self.lenient.missing, "unloaded": self.lenient.unloaded} if self.lenient else None,
+            notes=self.left_out(session, items),
+            modules=self.channel.new_modules(),
+        )
         queue = [items[name] for name in names or ()]
-        while names is not None and self.channel.exchange(
-            "idle", outcome=self.outcome, modules=self.channel.new_modules()
-        ):
-            self.outcome, self.time_limit, self.armed = {"status": "measured"}, None, True
+        while names is not None and self.idle():
+            self.outcome, self.time_limit, self.armed = {"status": "measured", "notes": []}, None, True
             item = queue.pop(0)
             item.config.hook.pytest_runtest_protocol(item=item, nextitem=queue[0] if queue else None)
+            self.outcome.update(aftermath())
         session.config._benchmarksession.benchmarks.clear()
         return True
+
+    def idle(self) -> Any:
+        return self.channel.exchange("idle", outcome=self.outcome, modules=self.channel.new_modules())
+
+    def left_out(self, session: Any, benchmarks: dict[str, Any]) -> list[str]:
+        """Notes on benchmarks that will have no row, although nothing on the command line leaves them out."""
+        notes = []
+        config = session.config
+        typed = config.invocation_params.args
+        added = [*config.getini("addopts"), *os.environ.get("PYTEST_ADDOPTS", "").split()]
+        options = [option for option in _SELECTING if _has(added, option) and not _has(typed, option)]
+        if self.deselected and (options or not benchmarks):
+            by = f"{options[0]} in pytest's addopts" if options else "The selection"
+            notes.append(f"{by} deselects {self.deselected} of the benchmarks. Give your own -m or -k after `--`.")
+        others = [item for item in session.items if item.nodeid not in benchmarks]
+        measured = {str(item.path) for item in benchmarks.values()}
+        notes += [
+            f"{file} asks for the `benchmark` fixture at run time. A test that gets it only that way may have no row: "
+            "add `benchmark` to its arguments."
+            for file in pytest_items.unseen_requests(others, config.rootpath)
+            if file not in measured
+        ]
+        return notes
 
     def pytest_runtest_logreport(self, report: Any) -> None:
         if report.passed or self.outcome["status"] != "measured":
@@ -135,6 +165,10 @@ class Driver:
     def replace_timing(self) -> None:
         from pytest_benchmark.fixture import BenchmarkFixture
 
+        if not all(hasattr(BenchmarkFixture, name) for name in _REPLACED):
+            version = sys.modules["pytest_benchmark"].__version__
+            pytest.exit(f"bench cannot time with pytest-benchmark {version}. Install a version from 4.0 to 5.x", 4)
+
         def automatic(fixture: Any, target: Any, /, *args: Any, **kwargs: Any) -> Any:
             return self.serve(Automatic(fixture, target, args, kwargs))
 
@@ -145,10 +179,12 @@ class Driver:
         BenchmarkFixture._raw_pedantic = pedantic  # type: ignore[method-assign, assignment]
 
     def serve(self, target: Automatic) -> Any:
-        """Time blocks until told to finish. A test that a plugin runs again gets one plain block."""
+        """Time blocks until told to finish. Any further timing in the same test gets one plain block."""
         armed, self.armed = self.armed, False
         if armed:
             self.outcome["profile"] = serve(self.channel, target, time_limit=self.time_limit, **target.describe())
+        elif _SECOND not in self.outcome["notes"]:
+            self.outcome["notes"].append(_SECOND)
         return target.finish()
 
 
@@ -165,8 +201,8 @@ class Automatic(Calls):
     def finish(self) -> Any:
         """Fill in `benchmark.stats`, which tests read, and give the target's last result."""
         if not self.blocks:
-            self.block(1, None)
-        calls = self.blocks[-1][0]
+            self.block(1)
+        calls = max(size for size, _ in self.blocks)
         stats = self.fixture._make_stats(calls)
         for size, seconds in self.blocks[1:] or self.blocks:
             if size == calls:
@@ -191,14 +227,14 @@ class Pedantic(Automatic):
     def describe(self) -> dict[str, Any]:
         return {**super().describe(), **self.counts}
 
-    def block(self, calls: int, profiler: cProfile.Profile | None) -> dict[str, Any]:
+    def block(self, calls: int, profiler: cProfile.Profile | None = None, *, probe: bool = False) -> dict[str, Any]:
         self.result = None
         arguments = self.setup() if self.setup else None
         if arguments:
             if self.has_arguments:
                 raise TypeError("pedantic: args and kwargs cannot be given when setup returns them")
             self.args, self.kwargs = arguments
-        timing = super().block(calls, profiler)
+        timing = super().block(calls, profiler, probe=probe)
         if self.teardown:
             self.teardown(*self.args, **self.kwargs)
         return timing
@@ -206,18 +242,10 @@ class Pedantic(Automatic):
     def finish(self) -> Any:
         iterations = self.counts["iterations"]
         if not self.blocks:
-            self.block(iterations, None)
+            self.block(iterations)
         stats = self.fixture._make_stats(iterations)
         for _, seconds in self.blocks[self.counts["warmup_rounds"] :] or self.blocks:
             stats.update(seconds)
         if iterations > 1:
-            self.block(1, None)  # pytest-benchmark makes this one more call, and tests may count on it.
+            self.block(1)  # pytest-benchmark makes this one more call, and tests may count on it.
         return self.result
-
-
-@functools.lru_cache(maxsize=None)  # noqa: UP033
-def _source(function: Any) -> str:
-    try:
-        return inspect.getsource(function)
-    except (OSError, TypeError):
-        return ""

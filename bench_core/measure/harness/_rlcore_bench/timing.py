@@ -2,22 +2,19 @@
 
 from __future__ import annotations
 
+import contextlib
 import cProfile
-import functools
 import gc
 import inspect
 import os
-import resource
 import threading
-import time
 from collections.abc import Callable
 from typing import Any
 
+from . import allocator, children, device, usage
 from .channel import Channel
 
-# Taken before a suite can patch them. freezegun also replaces a module's own names for a clock, hence the tuple.
-_CLOCKS = (time.perf_counter, time.thread_time, time.process_time)
-_sleep = time.sleep
+_LAZY_TYPES = (map, filter, zip, enumerate)
 
 
 class Calls:
@@ -31,39 +28,54 @@ class Calls:
         self.result: Any = None
         self.blocks: list[tuple[int, float]] = []
 
-    def block(self, calls: int, profiler: cProfile.Profile | None) -> dict[str, Any]:
-        target, args, kwargs, timer = self.target, self.args, self.kwargs, self.timer
-        all_but_one = range(calls - 1)
+    def block(self, calls: int, profiler: cProfile.Profile | None = None, *, probe: bool = False) -> dict[str, Any]:
+        """Time `calls` calls, and give the fields of `protocol.Timing`. A `probe` is for counting page faults."""
         restore_collector = self.disable_gc and gc.isenabled()
         if restore_collector:
             gc.disable()
-        before = _usage()
+        try:
+            device.wait()
+            with allocator.keeping_nothing() if probe else contextlib.nullcontext():
+                before = usage.Usage()
+                seconds = self._time(calls, profiler)
+                spent = usage.since(before, on_device=device.in_use())
+        finally:
+            if restore_collector:
+                gc.enable()
+        self.blocks.append((calls, seconds))
+        return {
+            **spent,
+            "seconds": seconds,
+            "wall_clock": self.timer is usage.CLOCKS[0],
+            "threads": threading.active_count(),
+            "lazy": self._laziness(),
+        }
+
+    def _time(self, calls: int, profiler: cProfile.Profile | None) -> float:
+        target, args, kwargs, timer = self.target, self.args, self.kwargs, self.timer
+        all_but_one = range(calls - 1)
         try:
             if profiler:
-                profiler.enable()
+                profiler.enable(builtins=False)  # Python 3.14 forgets what the constructor was told.
             start = timer()
             # Dropping the last block's result here makes every call pay for freeing one, as in a plain loop.
             self.result = None
             for _ in all_but_one:
                 target(*args, **kwargs)
             self.result = target(*args, **kwargs)
-            seconds = timer() - start
+            device.wait()
+            return timer() - start
         finally:
             if profiler:
                 profiler.disable()
-            if restore_collector:
-                gc.enable()
-        wall, own, everyone, waits = (now - before[i] for i, now in enumerate(_usage()))
-        self.blocks.append((calls, seconds))
-        return {
-            "seconds": seconds,
-            "wall": wall,
-            "wall_clock": timer is _CLOCKS[0],
-            # If this thread never slept and no other one worked, all else in `wall` went to other programs.
-            "alone": own if _sees_sleep() and not waits and everyone - own < 0.02 * own + 2e-5 else None,
-            "threads": threading.active_count(),
-            "awaitable": inspect.isawaitable(self.result) or inspect.isasyncgen(self.result),
-        }
+
+    def _laziness(self) -> str | None:
+        result = self.result
+        if inspect.isawaitable(result) or inspect.isasyncgen(result):
+            return "coroutine"
+        if inspect.isgenerator(result) and inspect.getgeneratorstate(result) == inspect.GEN_CREATED:
+            return "generator" if inspect.isgeneratorfunction(self.target) else "iterator"
+        return "iterator" if type(result) in _LAZY_TYPES or type(result).__module__ == "itertools" else None
 
 
 def serve(channel: Channel, calls: Calls, **target: Any) -> list[dict[str, Any]]:
@@ -71,11 +83,14 @@ def serve(channel: Channel, calls: Calls, **target: Any) -> list[dict[str, Any]]
     cores = os.sched_getaffinity(0) if hasattr(os, "sched_getaffinity") else set()
     profiler = cProfile.Profile(builtins=False)
     try:
+        # Freezing a process does not stop its GPU, so each turn ends with a wait.
+        device.wait()
         order = channel.exchange("ready", **target)
         while order:
             if cores:
                 os.sched_setaffinity(0, {order["core"]} & cores or cores)
-            timing = calls.block(order["calls"], profiler if order["profile"] else None)
+            timing = calls.block(order["calls"], profiler if order["profile"] else None, probe=order["probe"])
+            device.wait()
             order = channel.exchange("timed", **timing)
     finally:
         if cores:
@@ -83,20 +98,10 @@ def serve(channel: Channel, calls: Calls, **target: Any) -> list[dict[str, Any]]
     return _profile_table(profiler)
 
 
-def _usage() -> tuple[float, float, float, int]:
-    """Wall time, this thread's CPU time, the process's CPU time, and how often this thread went to sleep."""
-    sleeps = resource.getrusage(getattr(resource, "RUSAGE_THREAD", resource.RUSAGE_SELF)).ru_nvcsw
-    wall, thread, process = _CLOCKS
-    return wall(), thread(), process(), sleeps
-
-
-@functools.lru_cache(maxsize=None)  # noqa: UP033
-def _sees_sleep() -> bool:
-    """Whether the kernel counts a thread's sleeps and CPU time exactly. Some sandboxes do not."""
-    before = _usage()
-    _sleep(0.002)
-    after = _usage()
-    return hasattr(resource, "RUSAGE_THREAD") and after[3] > before[3] and 0 < after[1] - before[1] < 0.002
+def aftermath() -> dict[str, Any]:
+    """What a harness adds to the outcome of each benchmark, once that is torn down."""
+    escaped, children.escaped[:] = children.escaped[:], []
+    return {"fault": device.fault(), "device": device.name(), "unwatched": device.unwatched(), "escaped": escaped}
 
 
 def _profile_table(profiler: cProfile.Profile) -> list[dict[str, Any]]:

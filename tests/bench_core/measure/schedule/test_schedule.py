@@ -9,7 +9,9 @@ from bench_core.measure.harness.protocol import Outcome, Target, Timing
 from bench_core.measure.progress import Progress
 from bench_core.measure.schedule.evidence import Evidence
 from bench_core.measure.schedule.looks import Schedule
-from bench_core.measure.schedule.sampler import Plan, Sampler
+from bench_core.measure.schedule.machine import Machine as RealMachine
+from bench_core.measure.schedule.plan import Plan
+from bench_core.measure.schedule.sampler import Sampler
 from bench_core.project.policy import Policy
 from bench_core.records import Status
 
@@ -22,14 +24,14 @@ class Machine:
         self.now, self.turns, self.pairs = 0.0, [], 0
 
     def sample(self, plans, index):
-        self.now += 1
+        self.now += bool(plans)
         for name, plan in plans.items():
             yield name, self.visit(name, plan)
         self.pairs += 1
 
     def visit(self, name="one", plan=None):
         workers = {side: Process(self, name, side) for side in ("base", "head")}
-        return Sampler(workers, plan or Plan(), rng=random.Random(0), clock=lambda: self.now).run()
+        return Sampler(workers, plan or Plan(), RealMachine(), rng=random.Random(0), clock=lambda: self.now).run()
 
     def compare(self, names, budget=None):
         cases = {name: Evidence() for name in names}
@@ -47,7 +49,7 @@ class Process:
     def begin(self, limit):
         return self.machine.target
 
-    def time(self, calls, limit, *, core, profile):
+    def time(self, calls, limit, *, core, profile, probe):
         machine, first = self.machine, self.calls + 1
         self.calls += calls
         seconds = sum(machine.cost(self.name, self.side, machine.pairs, call) for call in range(first, first + calls))
@@ -57,6 +59,9 @@ class Process:
 
     def finish(self, limit):
         return Outcome(Status.MEASURED)
+
+    def cpu_seconds(self):
+        return 0.0, 0.0
 
     def has_children(self):
         return False
@@ -144,11 +149,11 @@ def test_a_flag_that_fresh_processes_do_not_repeat_is_never_reported():
     assert Machine(suite).compare(NAMES)["unlucky"].verdict != "slower"
 
 
-def test_an_unconfirmed_flag_is_unsure_and_says_to_raise_the_budget():
-    row = Machine(suite).compare(NAMES, budget=1)["slower"]
-    assert (row.verdict, row.pairs) == ("unsure", 3)
-    assert "not confirmed" in row.notes[0]
-    assert "--budget" in row.notes[0]
+def test_a_row_that_looks_flagged_is_confirmed_whatever_the_budget():
+    rows = Machine(suite).compare(NAMES, budget=1)
+    assert (rows["slower"].verdict, rows["slower"].pairs) == ("slower", 5)
+    assert (rows["noisy"].verdict, rows["noisy"].pairs) == ("unsure", 3)
+    assert "--budget" in rows["noisy"].notes[0]
 
 
 def test_measuring_stops_within_the_budget():
@@ -159,13 +164,13 @@ def test_measuring_stops_within_the_budget():
 
 def test_a_profile_leaves_out_the_turns_of_other_programs():
     class Crowded(Process):
-        def time(self, calls, limit, *, core, profile):
-            seconds = super().time(calls, limit, core=core, profile=profile).seconds
+        def time(self, calls, limit, *, core, profile, probe):
+            seconds = super().time(calls, limit, core=core, profile=profile, probe=probe).seconds
             return Timing(seconds, seconds, alone=seconds / 4)
 
         def finish(self, limit):
             return Outcome(Status.MEASURED, profile={("lib.py", "work"): (3, 8.0)})
 
     workers = {"head": Crowded(Machine(lambda *_: 0.01), "one", "head")}
-    samples = Sampler(workers, Plan(profile=True), rng=random.Random(0)).run()
+    samples = Sampler(workers, Plan(profile=True), RealMachine(), rng=random.Random(0)).run()
     assert samples["head"].outcome.profile == {("lib.py", "work"): (3, pytest.approx(2.0))}
