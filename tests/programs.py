@@ -7,8 +7,8 @@ from importlib.util import find_spec
 
 import pytest
 
-# Each module's first Python without a wheel for it, or for something that it needs. pyproject.toml has the same.
-_NO_WHEEL_FROM = {"dm_control": (3, 13), "ruptures": (3, 14)}
+# Each module's first Python without a wheel for it, or for something that it needs. The requirements say the same.
+_NO_WHEEL_FROM = {"cpprb": (3, 13), "dm_control": (3, 13), "ruptures": (3, 14)}
 UNINSTALLABLE = {
     name: f"{name} cannot be installed on this version of Python"
     for name, first in _NO_WHEEL_FROM.items()

@@ -1,7 +1,9 @@
+import hashlib
 import os
 import subprocess
 import sys
 from itertools import pairwise
+from pathlib import Path
 
 import pytest
 import torch
@@ -9,6 +11,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from torch.testing import assert_close
 
+import rlcore
 from rlcore.modules.dense import dense
 
 pytestmark = pytest.mark.skipif(
@@ -115,7 +118,7 @@ def test_weights_replaced_before_backward_never_reach_the_kernel():
 
 
 @pytest.mark.slow
-def test_the_narrower_vectors_of_avx2_give_the_same_results(tmp_path):
+def test_the_narrower_vectors_of_avx2_give_the_same_results(cache):
     program = """
 import torch
 from rlcore.modules import MLP, vectors
@@ -125,7 +128,10 @@ mlp, x = MLP(5, 3, hidden=(37, 64)), torch.randn(300, 5, requires_grad=True)
 results = [(y, torch.autograd.grad(y.mean(), [x, *mlp.parameters()])) for y in (mlp(x), mlp.layers(x))]
 torch.testing.assert_close(*results, rtol=1e-4, atol=1e-6)
 """
-    environment = os.environ | {"ATEN_CPU_CAPABILITY": "avx2", "NUMBA_CACHE_DIR": str(tmp_path)}
+    # Compiling takes most of the time. numba would miss an edit to another file, so the sources name the folder.
+    sources = b"".join(path.read_bytes() for path in sorted(Path(rlcore.__file__).parent.rglob("*.py")))
+    kernels = cache.mkdir(f"avx2-{hashlib.sha256(sources).hexdigest()[:16]}")
+    environment = os.environ | {"ATEN_CPU_CAPABILITY": "avx2", "NUMBA_CACHE_DIR": str(kernels)}
     subprocess.run([sys.executable, "-c", program], env=environment, check=True)
 
 
