@@ -11,6 +11,7 @@ import time
 from pathlib import Path
 
 from evaluation.accuracy import plan, replay, tables, trials
+from evaluation.accuracy.kinds import KINDS
 
 
 def _options() -> argparse.Namespace:
@@ -20,6 +21,14 @@ def _options() -> argparse.Namespace:
     parser.add_argument("--data", type=Path, help="a folder whose noise/ holds recorded no-change pairs to replay")
     parser.add_argument("--unchanged", type=int, default=10, help="no-change comparisons on each machine")
     parser.add_argument("--planted", type=int, default=4, help="comparisons with planted changes on each machine")
+    parser.add_argument(
+        "--twins",
+        type=int,
+        choices=range(1, len(KINDS) + 1),
+        default=len(KINDS),
+        metavar="N",
+        help="benchmarks in a no-change comparison; the kinds take turns",
+    )
     parser.add_argument("--plain", type=int, default=1, help="how many of each also run plain pytest-benchmark")
     parser.add_argument("--machine", choices=plan.MACHINES, help="measure on this one only")
     parser.add_argument("--minutes", type=float, default=math.inf, help="start no comparison after this long")
@@ -28,7 +37,7 @@ def _options() -> argparse.Namespace:
 
 
 def _measure(options: argparse.Namespace, folder: Path) -> None:
-    everything = plan.trials(options.unchanged, options.planted, options.plain)
+    everything = plan.trials(options.unchanged, options.planted, options.plain, options.twins)
     wanted = [trial for trial in everything if options.machine in (None, trial.machine)]
     start = time.monotonic()
     for number, trial in enumerate(wanted, 1):

@@ -4,6 +4,7 @@ import math
 import random
 from collections.abc import Mapping
 from dataclasses import dataclass
+from itertools import cycle, islice
 
 from evaluation.accuracy.kinds import KINDS, Version
 from evaluation.accuracy.repository import Edit
@@ -23,23 +24,27 @@ Calibration = Mapping[str, tuple[float, float]]
 
 @dataclass(frozen=True)
 class Trial:
-    """One run of `bench compare`. With `plain`, both sides also get a plain pytest-benchmark run."""
+    """One run of `bench compare`, on `twins` harmless edits and, if `planted`, a real change of every kind.
+
+    With `plain`, both sides also get a plain pytest-benchmark run.
+    """
 
     machine: str
     planted: bool
     number: int
     plain: bool
+    twins: int
 
     @property
     def name(self) -> str:
         return f"{self.machine}-{'planted' if self.planted else 'unchanged'}-{self.number}"
 
 
-def trials(unchanged: int, planted: int, plain: int) -> list[Trial]:
+def trials(unchanged: int, planted: int, plain: int, twins: int) -> list[Trial]:
     """So many on each machine, mixed so that any first part of the list has about the proportions of the whole."""
     counts = {True: planted, False: unchanged}
     wanted = [
-        Trial(machine, is_planted, number, number < plain)
+        Trial(machine, is_planted, number, number < plain, _TWINS_AMONG_PLANTED if is_planted else twins)
         for is_planted, count in counts.items()
         for number in range(count)
         for machine in MACHINES
@@ -55,10 +60,9 @@ def edits(trial: Trial, seed: int, calibration: Calibration) -> list[Edit]:
         amount = dose(size, KINDS[kind].doses, calibration[kind])
         return Edit(module, kind, version, amount, size if version == "after" else 0.0)
 
-    chosen = [edit(f"{kind}_twin", kind, "twin", _TWIN_SIZE) for kind in KINDS]
+    in_turn = islice(cycle(KINDS), trial.number * trial.twins, (trial.number + 1) * trial.twins)
+    chosen = [edit(f"{kind}_twin", kind, "twin", _TWIN_SIZE) for kind in in_turn]
     if trial.planted:
-        first = trial.number * _TWINS_AMONG_PLANTED
-        chosen = [chosen[(first + index) % len(chosen)] for index in range(_TWINS_AMONG_PLANTED)]
         chosen += [Edit(f"{kind}_small_{n}", kind, "after", more, SMALL) for n, (kind, more) in enumerate(_SMALL_DOSES)]
         for index, kind in enumerate(KINDS):
             # Each kind is near the 25% line in every other trial, and each trial holds both sizes.

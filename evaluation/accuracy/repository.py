@@ -12,10 +12,10 @@ from evaluation.accuracy import kinds
 
 BASE, HEAD = "base", "head"
 
-# These two plugins are installed for our own tests only, and take longer to load than pytest itself.
+# These plugins are installed for our own tests only, and take longer to load than pytest itself.
 _SETTINGS = """\
 [tool.pytest.ini_options]
-addopts = "-p no:schemathesis -p no:hypothesispytest"
+addopts = "-p no:schemathesis -p no:hypothesispytest -p no:anyio -p no:pytest_cov -p no:xdist"
 
 [tool.bench]
 setup = "python build.py"

@@ -8,12 +8,12 @@ from evaluation.accuracy.kinds import KINDS
 CALIBRATION = dict.fromkeys(KINDS, (0.45, 4.0))
 
 
-def edits(number, *, planted=True, machine="quiet", seed=1):
-    return plan.edits(plan.Trial(machine, planted, number, plain=False), seed, CALIBRATION)
+def edits(number, *, planted=True, machine="quiet", seed=1, twins=15):
+    return plan.edits(plan.Trial(machine, planted, number, plain=False, twins=twins), seed, CALIBRATION)
 
 
 def test_a_run_that_stops_halfway_has_half_of_each_sort_of_trial():
-    trials = plan.trials(unchanged=10, planted=4, plain=1)
+    trials = plan.trials(unchanged=10, planted=4, plain=1, twins=15)
     assert len({trial.name for trial in trials}) == 28
     half = Counter((trial.machine, trial.planted) for trial in trials[:14])
     assert half == {("quiet", False): 5, ("loaded", False): 5, ("quiet", True): 2, ("loaded", True): 2}
@@ -33,6 +33,11 @@ def test_two_trials_give_each_kind_one_size_near_the_line_and_one_large():
 
 def test_a_no_change_trial_holds_each_twin_and_nothing_else():
     assert sorted((edit.kind, edit.version) for edit in edits(3, planted=False)) == [(k, "twin") for k in sorted(KINDS)]
+
+
+def test_with_fewer_twins_in_a_trial_the_kinds_take_turns():
+    seen = Counter(edit.kind for number in range(5) for edit in edits(number, planted=False, twins=6))
+    assert seen == dict.fromkeys(KINDS, 2)
 
 
 @pytest.mark.parametrize(

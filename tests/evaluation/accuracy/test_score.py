@@ -126,7 +126,7 @@ def test_a_stopped_run_repeats_only_the_measurement_that_it_was_in(tmp_path, mon
 
     monkeypatch.setattr(truth, "measure", measure)
     monkeypatch.setattr(trials, "_compare", lambda *_: measured.append("compare") or {})
-    first = plan.Trial("quiet", planted=False, number=0, plain=False)
+    first = plan.Trial("quiet", planted=False, number=0, plain=False, twins=15)
     with pytest.raises(KeyboardInterrupt):
         trials.run(first, 1, tmp_path)
     assert trials.load(tmp_path) == []
