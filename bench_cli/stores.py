@@ -1,6 +1,7 @@
 """Which store a command means."""
 
 import os
+import re
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from typing import TYPE_CHECKING
@@ -44,9 +45,7 @@ def store_options(db: str | None, server: str | None) -> list[str]:
         return ["--server", server]
     if not db or db == os.environ.get("BENCH_DB"):
         return []
-    from bench_db import parse_url
-
-    return ["--db", parse_url(db).render_as_string(hide_password=True) if "://" in db else db]
+    return ["--db", re.sub(r"(://[^:/@]*:).*(?=@)|(password=)[^&]*", r"\1\2PASSWORD", db)]
 
 
 def _prefers_db(db: str | None, server: str) -> bool:

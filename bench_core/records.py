@@ -221,6 +221,7 @@ class Trial(Record):
     mean: float | None = None
     max: float | None = None
     pairs: Count | None = None
+    watched: Count | None = None
     hotspots: tuple[Hotspot, ...] = ()
 
 
@@ -255,10 +256,24 @@ class Row(Record):
     trial: Trial | None = Field(default=None, description="Set where the change touches the benchmark itself.")
 
     @property
-    def verdicts(self) -> tuple[Verdict, ...]:
-        """What the gate goes by: its own verdict, and its trial's if that is a flag."""
-        flagged = self.trial and self.trial.verdict in (Verdict.SLOWER, Verdict.FASTER, Verdict.FAILED)
-        return (self.verdict, self.trial.verdict) if self.trial and flagged else (self.verdict,)
+    def reported(self) -> Verdict:
+        """The verdict that reports give: the trial's, unless that would hide bad news or say less than the row."""
+        own, trial = self.verdict, self.trial
+        if trial is None:
+            return own
+        if trial.verdict in (Verdict.SLOWER, Verdict.FAILED):
+            return trial.verdict
+        if own in (Verdict.SLOWER, Verdict.FAILED):
+            return own
+        if trial.change is None:
+            # The two sides may have done different work, and nothing else could be compared.
+            return own if self.change is None else Verdict.UNSURE
+        return own if self.change is None and trial.verdict is Verdict.SAME else trial.verdict
+
+    @property
+    def verdicts(self) -> set[Verdict]:
+        """What the gate goes by: the reported verdict, and what became of a benchmark with one side missing."""
+        return {self.reported, self.verdict} if self.change is None else {self.reported}
 
 
 class Side(Record):

@@ -58,6 +58,19 @@ def interval(row: Row) -> str:
     return MISSING if row.low is None or row.high is None else f"{percent(row.low)} to {percent(row.high)}"
 
 
+def watched(row: Row) -> str:
+    return MISSING if row.watched is None else f"{row.watched:,}"
+
+
+def unseen(comparison: Comparison) -> str | None:
+    """How rare a cost could have been missed, if the rows say."""
+    counts = [row.watched for row in comparison.rows if row.watched is not None]
+    if not counts:
+        return None
+    span = f"{min(counts):,}" + (f" to {max(counts):,}" if max(counts) > min(counts) else "")
+    return f"Watched is the number of consecutive calls that were timed, here {span}. A rarer cost can be missed."
+
+
 def verdict(row: Row) -> str:
     return f"{row.verdict} (muted)" if row.muted else str(row.verdict)
 

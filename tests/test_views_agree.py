@@ -11,6 +11,7 @@ import pytest
 
 from bench_cli.main import main
 from bench_core import Comparison, Environment, Side
+from tests import cli
 from tests.bench_core.report.rendered import parse
 from tests.github_server import REPOSITORY, github_server
 from tests.pages import dashboard, table, text
@@ -149,3 +150,12 @@ def test_every_view_finds_the_same_shifts(bench, tmp_path, seed):
             assert float(tracks[name]["shift"]) == change
             (series,) = json.loads(bench("history", name, "--format", "json"))
             assert [(p["commit"], p["shift"]) for p in series["points"] if p["shift"]] == [(commit, change)]
+
+
+def test_both_views_say_when_an_earlier_push_was_measured_last(tmp_path):
+    pushes = [Side(commit=sha(name)) for name in "ABA"]
+    with dashboard(str(tmp_path / "store.db")) as (client, store):
+        store.add([make_comparison(pr=7, head=head, time=START + timedelta(n)) for n, head in enumerate(pushes)])
+        said = cli.bench("report", "--pr", 7, "--db", "store.db", cwd=tmp_path).stderr
+        for view in (said, text(client.get("/pulls/7"))):
+            assert f"earlier push, {sha('A')[:8]}, was measured after this one" in view

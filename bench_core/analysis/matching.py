@@ -9,6 +9,7 @@ from bench_core.judge.verdict import Estimate
 from bench_core.metrics import SMALLEST, Metric
 from bench_core.records import Comparison, Method, Result, Row, Run, Verdict
 
+_EDITED = "The head edits this benchmark, so the two sides may have done different work."
 _NO_SHARED_STATISTIC = "One run has only a mean, the other only a median."
 
 
@@ -81,6 +82,11 @@ def match_head(base: Run, comparison: Comparison) -> Matches:
 
 
 def _match_row(base: Result | None, row: Row, has_median: bool) -> Match | Row:
+    if row.trial and row.base is not None and row.head is not None:
+        # The default branch runs the base's definition of a benchmark that the head edited.
+        if row.trial.definition != "base" or row.trial.head is None:
+            return rebased_row(row, base).replace(notes=(_EDITED,))
+        row = row.replace(**row.trial.model_dump(include={"head", "mean", "max"}))
     if base is None or not is_usable(base) or row.head is None or not _positive(row.head):
         return rebased_row(row, base)
     metric, by_mean = Metric.of(base), not has_median or base.median is None

@@ -63,6 +63,16 @@ def standing(pushes: Sequence[Push]) -> list[Push]:
     return [latest[testbed] for testbed in sorted(latest)]
 
 
+def measured_since(pushes: Sequence[Push], push: Push) -> Stored | None:
+    """Another push's measurement on the same testbed that is later than all of this one's, if there is one.
+
+    It is an old job that ran again, or a branch that was reset to an old commit. The store cannot tell which.
+    """
+    found = (stored for each in pushes for stored in (each.stored, *each.others))
+    last = max((stored for stored in found if stored.testbed == push.stored.testbed), key=lambda stored: stored.time)
+    return last if all(last.time > own.time for own in (push.stored, *push.others)) else None
+
+
 def against_base(store: Store, stored: Stored, policy: Policy) -> Comparison:
     """A comparison as it was stored, or a run against its baseline, which raises `NoBaselineError` if it has none."""
     if isinstance(stored, ComparisonSummary):

@@ -20,20 +20,16 @@ def as_reported(comparison: Comparison) -> Comparison:
 
 def _folded(row: Row, trial: Trial) -> Row:
     if trial.change is None:
-        verdict = Verdict.FAILED if trial.verdict is Verdict.FAILED else row.verdict
-        return row.replace(trial=None, verdict=verdict, notes=(*row.notes, *trial.notes))
+        return row.replace(trial=None, verdict=row.reported, notes=(*row.notes, *trial.notes))
     gist = (
         f"{_kind(row)}, {_times(1 + trial.change)}× the base's speed with the {trial.definition}'s definition on both."
     )
     if row.verdict in (Verdict.SLOWER, Verdict.FAILED) and trial.verdict is not Verdict.SLOWER:
         return row.replace(trial=None, notes=(*row.notes, gist))
-    one_sided = row.change is None
-    return row.replace(
-        **trial.model_dump(exclude={"definition", "verdict", "notes"}),
-        trial=None,
-        verdict=row.verdict if one_sided and trial.verdict is Verdict.SAME else trial.verdict,
-        notes=(gist, *(row.notes if one_sided else ()), *trial.notes),
-    )
+    # An edited row's own notes explain numbers that are no longer shown.
+    notes = gist, *(row.notes if row.change is None else ()), *trial.notes
+    numbers = trial.model_dump(exclude={"definition", "verdict", "notes"})
+    return row.replace(**numbers, trial=None, verdict=row.reported, notes=notes)
 
 
 def _kind(row: Row) -> str:

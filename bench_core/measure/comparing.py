@@ -1,22 +1,29 @@
 """Two copies compared: the suite as each side has it, and then the trials."""
 
 import time
-from collections.abc import Collection, Sequence
+from collections.abc import Collection
+from contextlib import suppress
+from functools import partial
 from pathlib import PurePosixPath
 
 from bench_core.errors import BenchError
+from bench_core.measure.collecting import Collector
 from bench_core.measure.harness.protocol import Harness
 from bench_core.measure.lockstep import LockStep
 from bench_core.measure.progress import Progress
+from bench_core.measure.schedule.evidence import Evidence
 from bench_core.measure.schedule.pairs import Pairs
 from bench_core.measure.trees.copies import BASE, HEAD, Copy, DoesNotRun, Suite
-from bench_core.measure.trials import edits, files
-from bench_core.measure.trials.trying import not_run, remarks, wants_trial, with_trial
+from bench_core.measure.trials import files
+from bench_core.measure.trials.edits import Edits
+from bench_core.measure.trials.trying import awaiting_trial, not_run, remarks, wants_trial, with_trial
 from bench_core.measure.workspace import Workspace
 from bench_core.project.policy import Policy
-from bench_core.records import Row
+from bench_core.records import Row, Verdict
+from bench_core.wording import count
 
 _OTHER = {BASE: HEAD, HEAD: BASE}
+_MOST_NAMED = 5
 
 
 class Comparing:
@@ -31,91 +38,88 @@ class Comparing:
         policy: Policy,
         progress: Progress,
     ) -> None:
-        self._workspace, self._suite, self._harness = workspace, suite, harness
+        self._suite, self._harness = suite, harness
         self._copies, self._policy, self._progress = {copy.side: copy for copy in copies}, policy, progress
-        self._rows: dict[str, Row] | None = None
-        self._apart = "*" in suite.settings.exclusive
+        self._rows: dict[str, Row] = {}
+        self._trials: dict[str, LockStep] = {}
+        self._collector = Collector(workspace, suite.settings, self._copies, harness)
         self.main: LockStep | None = None
         self.notes: list[str] = []
 
     def rows(self) -> tuple[Row, ...]:
-        return tuple(self._rows.values()) if self._rows is not None else self.main.rows() if self.main else ()
+        return tuple(self._rows.values())
+
+    def evidence(self) -> dict[str, Evidence]:
+        """By benchmark, with a trial's under a name of its own."""
+        tried = {f"{n} (the {side}'s definition)": e for side, s in self._trials.items() for n, e in s.evidence.items()}
+        return (self.main.evidence if self.main else {}) | tried
 
     def each_its_own(self, started: float, shard: tuple[int, int] | None, only: Collection[str] | None) -> None:
         """Each side runs its own benchmarks. With `only`, there are no trials."""
-        pairs = self._collect_own()
+        self._progress.phase("Collecting benchmarks")
+        pairs = self._collector.both()
+        self.notes += [f"The {side} has no benchmarks of its own." for side in _OTHER if not pairs.found[side]]
         defining = self._benchmark_files(pairs)
         edited = self._edited(pairs, defining)
+        notes, definitions = remarks(pairs.found, edited), (BASE, HEAD) if only is None else ()
         self.main = self._lock_step(pairs, shard=shard, only=only)
-        self.main.run(started)
-        notes = remarks(pairs.found, edited)
-        self._rows = {
-            row.name: row.replace(notes=(notes[row.name], *row.notes)) if row.name in notes else row
-            for row in self.main.rows()
-        }
-        # The base's definition goes first, since it is the one that the change cannot have shrunk.
-        for definition in (BASE, HEAD) if only is None else ():
-            if names := [name for name, row in self._rows.items() if wants_trial(row, definition, edited)]:
-                since = started if self._suite.settings.budget else time.monotonic()
-                self._try(self._rows, names, definition, defining, since)
+        try:
+            try:
+                self.main.run(started)
+            finally:
+                for row in self.main.rows():
+                    self._rows[row.name] = (
+                        row.replace(notes=(notes[row.name], *row.notes)) if row.name in notes else row
+                    )
+            # The base's definition goes first, since it is the one that the change cannot have shrunk.
+            for definition in definitions:
+                if names := [name for name, row in self._rows.items() if wants_trial(row, definition, edited)]:
+                    self._try(names, definition, defining, started if self._suite.settings.budget else time.monotonic())
+        finally:
+            if definitions:
+                self._rows = {name: awaiting_trial(row, edited) for name, row in self._rows.items()}
 
     def all_from(self, definition: str, started: float, shard: tuple[int, int] | None) -> None:
         """Both sides run one side's benchmarks."""
-        own = self._pairs(self._harness, [self._copies[definition]])
-        own.close()
-        with files.lent(self._benchmark_files(own), self._copies[definition], self._copies[_OTHER[definition]]):
-            pairs = self._pairs(self._harness.lenient(definition))
+        other = _OTHER[definition]
+        self._progress.phase("Collecting benchmarks")
+        own = self._collector.alone(definition)
+        self.notes.append(f"Both sides ran the {definition}'s benchmark files.")
+        with suppress(DoesNotRun):  # The other side's own files may be the reason for this mode.
+            theirs = self._collector.alone(other, lenient=True)
+            if left := [name for name in theirs.found[other] if name not in own.found[definition]]:
+                named = ", ".join(left[:_MOST_NAMED]) + ", …" * (len(left) > _MOST_NAMED)
+                self.notes.append(f"That leaves out {count(len(left), 'benchmark')} that only the {other} has: {named}")
+        with files.lent(self._benchmark_files(own), self._copies[definition], self._copies[other]):
+            pairs = self._collector.lent(definition)
             self.main = self._lock_step(pairs, shard=shard, only=own.found[definition])
-            self.notes.append(f"Both sides ran the {definition}'s benchmark files.")
-            self.main.run(started)
-        self._rows = {row.name: row for row in self.main.rows()}
-        for name, row in self._rows.items():
-            if reason := _not_loaded(pairs, name, definition):
-                self._rows[name] = not_run(row, definition, reason)
+            try:
+                self.main.run(started)
+            finally:
+                for row in self.main.rows():
+                    reason = _not_loaded(pairs, row.name, definition)
+                    self._rows[row.name] = not_run(row, definition, reason) if reason else row
 
-    def _try(self, rows: dict[str, Row], names: list[str], definition: str, defining: set[str], started: float) -> None:
+    def _try(self, names: list[str], definition: str, defining: set[str], started: float) -> None:
         self._progress.phase(f"Trying the {definition}'s benchmarks on the {_OTHER[definition]}'s code")
+        reasons: dict[str, str] = {}
         with files.lent(defining, self._copies[definition], self._copies[_OTHER[definition]]):
             try:
-                pairs = self._pairs(self._harness.lenient(definition))
-                missing = {name: reason for name in names if (reason := _not_loaded(pairs, name, definition))}
-                step = self._lock_step(pairs, only=set(names) - set(missing), rows=self.main.size if self.main else 0)
-                step.run(started)
+                pairs = self._collector.lent(definition)
+                reasons = {name: reason for name in names if (reason := _not_loaded(pairs, name, definition))}
+                others = self.main.size if self.main else 0
+                self._trials[definition] = self._lock_step(pairs, only=set(names) - set(reasons), rows=others)
+                self._trials[definition].run(started)
                 pairs.close()
-                tried: dict[str, Row | str] = {**missing, **{row.name: row for row in step.rows()}}
+                reasons = dict.fromkeys(names, "It was not collected again.") | reasons
             except BenchError as error:
-                tried = dict.fromkeys(names, _gist(error))
-        for name in names:
-            rows[name] = with_trial(rows[name], definition, tried.get(name, "It was not collected again."))
-
-    def _collect_own(self) -> Pairs:
-        """One side may lack some or all of what was selected, as when a change adds the suite."""
-        self._progress.phase("Collecting benchmarks")
-        try:
-            return self._pairs(self._harness)
-        except DoesNotRun as error:
-            refusal = error
-        pairs = self._pairs(self._harness.lenient())
-        if nowhere := pairs.gaps[BASE].missing & pairs.gaps[HEAD].missing:
-            raise DoesNotRun(f"neither side has {', '.join(sorted(nowhere))}: it was not found")
-        for side, gaps in pairs.gaps.items():
-            for file, why in gaps.unloaded.items():
-                # The first refusal has pytest's whole output, but may be about a path that only one side has.
-                own = self._copies[side].label in str(refusal) and not gaps.missing
-                raise refusal if own else DoesNotRun(f"{self._copies[side].label} cannot load {file}: {why}")
-        if not any(pairs.found.values()):
-            raise refusal
-        self.notes += [f"The {side} has no benchmarks of its own." for side in _OTHER if not pairs.found[side]]
-        return pairs
-
-    def _pairs(self, harness: Harness, copies: Sequence[Copy] = ()) -> Pairs:
-        settings, sides = self._suite.settings, copies or list(self._copies.values())
-        pairs = Pairs(
-            self._workspace, harness, sides, timeout=settings.timeout, apart=self._apart, exclusive=settings.exclusive
-        )
-        pairs.collect()
-        self._apart = pairs.apart
-        return pairs
+                reasons = dict.fromkeys(names, _gist(error)) | reasons
+            finally:
+                rows = self._trials[definition].rows() if definition in self._trials else ()
+                judged = {row.name: row for row in rows if row.change is not None or row.verdict is not Verdict.UNSURE}
+                tried: dict[str, Row | str] = {**reasons, **judged}
+                for name, outcome in tried.items():
+                    self._rows[name] = with_trial(self._rows[name], definition, outcome)
 
     def _lock_step(
         self, pairs: Pairs, *, only: Collection[str] | None, shard: tuple[int, int] | None = None, rows: int = 0
@@ -131,13 +135,17 @@ class Comparing:
         return files.benchmark_files(self._copies.values(), holders, support, PurePosixPath(project), more)
 
     def _edited(self, pairs: Pairs, defining: set[str]) -> set[str]:
-        base, head = ({file: files.content(self._copies[side], file) for file in defining} for side in (BASE, HEAD))
+        base, head = (partial(files.content, self._copies[side]) for side in (BASE, HEAD))
+        edits, suite = Edits(defining, base, head, self._harness.support_files), self._suite
+        # Other arguments may mean other sizes.
+        rearranged = suite.base_settings is not None and suite.base_settings.pytest_args != suite.settings.pytest_args
         old, new = pairs.found[BASE], pairs.found[HEAD]
         return {
             name
             for name in old.keys() & new.keys()
-            if old[name].definition != new[name].definition
-            or (base != head and (file := new[name].file) and edits.is_edited(name, file, base, head))
+            if rearranged
+            or old[name].definition != new[name].definition
+            or ((file := new[name].file) and edits.touch(name, file))
         }
 
 

@@ -13,6 +13,7 @@ from bench_core.measure.schedule.alone import sample_alone
 from bench_core.measure.schedule.evidence import Evidence
 from bench_core.measure.schedule.pairs import Pairs
 from bench_core.measure.schedule.plan import Sample
+from bench_core.measure.schedule.sampler import PATIENCE
 from bench_core.measure.trees.caveats import caveats
 from bench_core.measure.trees.copies import BASE, HEAD, Copy, DoesNotRun, Suite, prepare
 from bench_core.measure.trees.export import is_dirty
@@ -20,7 +21,7 @@ from bench_core.measure.workspace import Workspace
 from bench_core.project.policy import Policy
 from bench_core.records import Result, Row, Shard, Side, Status
 
-__all__ = ["DoesNotRun", "Measurement", "Progress", "Session", "Suite", "is_dirty"]
+__all__ = ["PATIENCE", "DoesNotRun", "Measurement", "Progress", "Session", "Suite", "is_dirty"]
 
 _INTERRUPTIONS = (KeyboardInterrupt, SystemExit)
 
@@ -104,7 +105,7 @@ class Session:
         assert main is not None
         notes += (*main.pairs.notes, *comparing.notes)
         sides = _side(old, main.pairs), _side(new, main.pairs)
-        return Measurement(*sides, rows, notes, main.shard, interruption, main.evidence)
+        return Measurement(*sides, rows, notes, main.shard, interruption, comparing.evidence())
 
     def run(self, commit: str | None) -> Results:
         """Measure one revision alone."""

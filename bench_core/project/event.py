@@ -142,15 +142,17 @@ def pushed_commit(event: Event | None, commit: str | None, repository: Repositor
     """The id by which people know what a job measured.
 
     A pull request's job measures a merge commit that is thrown away, so the pull request's head stands for that,
-    for a commit made on top of either, and for no commit at all.
+    for any other commit that the job made and checked out, and for no commit at all.
     """
     if event is None or event.pr is None or event.head is None:
         return commit
-    own = {event.head, event.head if event.name == "pull_request_target" else event.checkout}
-    if commit is None or commit in own:
+    if commit is None or (commit == event.checkout and event.name != "pull_request_target"):
         return event.head
-    on_top = repository and repository.lookup(commit) and own.intersection(repository.parents(commit))
-    return event.head if on_top else commit
+    if repository is None or commit != repository.lookup("HEAD"):
+        return commit
+    tips = filter(None, (event.head, event.checkout, f"refs/remotes/origin/{event.base_branch}"))
+    existed = any(repository.ask("merge-base", "--end-of-options", commit, tip) == commit for tip in tips)
+    return commit if existed else event.head
 
 
 def base_commit(repository: Repository, event: Event) -> str | None:
@@ -167,7 +169,8 @@ def base_commit(repository: Repository, event: Event) -> str | None:
             "pull_request_target checks out the base branch, so there is no change to measure. "
             "Measure on the pull_request event"
         )
-    if len(parents) == 2 and pushed_commit(event, head, repository) != head:
+    merged = len(parents) == 2 and head != event.head and (head == event.checkout or parents[1] == event.head)
+    if event.pr is not None and merged:
         return fetch_commit(repository, parents[0])
     if event.name == "merge_group":
         previous = event.previous or next(iter(parents), None)

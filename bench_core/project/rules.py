@@ -23,11 +23,10 @@ class Overrules:
 
 @dataclass(frozen=True)
 class Rules:
-    """`warning` is set if the base's settings should bind, but this clone cannot read them."""
+    """`warning` is set in a CI job where the base's settings should bind, but cannot be read."""
 
     settings: Settings
     typed: Overrules
-    of_base: bool = False
     warning: str | None = None
 
     @property
@@ -47,15 +46,16 @@ def is_proposed(context: Context, pr: int | None) -> bool:
 def binding_rules(context: Context, typed: Overrules, base: str | None = None, *, proposed: bool = False) -> Rules:
     """The base commit's rules for a `proposed` change, and otherwise the current folder's."""
     repository = context.repository if proposed else None
-    if repository is None or base is None:
+    if repository is None:
         return Rules(context.settings, typed)
-    if context.event and is_proposed(context, context.event.pr):
+    in_job = context.event is not None and is_proposed(context, context.event.pr)
+    if base and in_job:
         with suppress(BenchError):
             fetch_commit(repository, base)
-    if commit := repository.lookup(base):
-        return Rules(_settings_at(context, repository, commit), typed, of_base=True)
-    warning = f"this clone lacks the base commit {base[:8]}, so the checkout's own [tool.bench] applies. Fetch it"
-    return Rules(context.settings, typed, warning=warning if context.event else None)
+    if base and (commit := repository.lookup(base)):
+        return Rules(_settings_at(context, repository, commit), typed)
+    cause = f"this clone lacks the base commit {base[:8]}" if base else "the base commit is not known"
+    return Rules(context.settings, typed, f"{cause}, so the checkout's own [tool.bench] applies" if in_job else None)
 
 
 def _settings_at(context: Context, repository: Repository, commit: str) -> Settings:

@@ -44,11 +44,11 @@ def render_markdown(
     """
     title, comparison = _title(comparison), as_reported(comparison)
     rows = by_urgency(comparison.rows)
-    changed = _by_claim(rows)
+    changed, unseen = _by_claim(rows), wording.unseen(comparison)
     opening = [title, *_opening(comparison, links or {}), *_notes([*notes, *comparison.notes], limit)]
 
     def render(extent: _Extent) -> str:
-        return "\n\n".join([*opening, *_changes(changed, extent), *_everything(rows, extent)])
+        return "\n\n".join([*opening, *_changes(changed, extent), *_everything(rows, extent, unseen)])
 
     # No row takes fewer than 32 bytes, which bounds the search for a huge suite.
     total = len(rows) if limit is None else min(len(rows), limit // 32)
@@ -130,15 +130,16 @@ def _changes(rows: Sequence[Row], extent: _Extent) -> Iterator[str]:
             yield f"{wording.count(total - len(listed), f'{verdict} benchmark')} left out to fit."
 
 
-def _everything(rows: Sequence[Row], extent: _Extent) -> Iterator[str]:
+def _everything(rows: Sequence[Row], extent: _Extent, unseen: str | None) -> Iterator[str]:
     tabled = rows[: extent.tabled]
     if tabled:
         amount = wording.count(len(rows), "benchmark")
         title = f"Full table: {amount}" if len(tabled) == len(rows) else f"{len(tabled):,} of {amount}"
         yield f"<details>\n<summary>{title}</summary>"
-        headers = ("Name", "Max", "Mean", "Ops", "Ops on base", _CHANGE, "Verdict")
-        yield gfm.table(headers, map(_cells, tabled), left=("Name", "Verdict"))
+        headers = ("Name", "Max", "Mean", "Ops", "Ops on base", _CHANGE, *(["Watched"] if unseen else []), "Verdict")
+        yield gfm.table(headers, (_cells(row, bool(unseen)) for row in tabled), left=("Name", "Verdict"))
         yield "Ops is operations per second, and a positive change is better. Max and Mean describe the head."
+        yield from filter(None, [unseen])
         yield from _explanations([row for row in tabled if row.verdict not in FLAGS])
         yield "</details>"
     shown = max(len(tabled), sum(row.verdict in FLAGS for row in rows[: extent.listed]))
@@ -146,9 +147,9 @@ def _everything(rows: Sequence[Row], extent: _Extent) -> Iterator[str]:
         yield f"**{len(rows) - shown:,} of {wording.count(len(rows), 'benchmark')} left out to fit.**"
 
 
-def _cells(row: Row) -> list[str]:
+def _cells(row: Row, watched: bool) -> list[str]:
     described = (_quantity(wording.measure(value, row.unit)) for value in (row.max, row.mean))
-    return [_name(row), *described, *_rates(row), _change(row), wording.verdict(row)]
+    return [_name(row), *described, *_rates(row), _change(row), *[wording.watched(row)] * watched, wording.verdict(row)]
 
 
 def _explanations(rows: Sequence[Row]) -> Iterator[str]:

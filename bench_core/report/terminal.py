@@ -62,6 +62,7 @@ def render_comparison(comparison: Comparison, width: int) -> RenderableType:
         _fitted(names, columns, width),
         *_explanations(rows, folder, width),
         "",
+        *([literal(unseen, "dim")] if (unseen := wording.unseen(comparison)) else []),
         *(literal(f"Note: {note}") for note in comparison.notes),
         literal(answers.tally(comparison.counts), "bold"),
     )
@@ -85,6 +86,7 @@ def _fitted(names: Sequence[str], columns: Mapping[str, Sequence[Text]], width: 
 
 
 def _number_columns(rows: Sequence[Row]) -> dict[str, list[Text]]:
+    watched = [literal(wording.watched(row), "dim") for row in rows]
     return {
         "Max": [literal(wording.measure(row.max, row.unit)) for row in rows],
         "Mean": [literal(wording.measure(row.mean, row.unit)) for row in rows],
@@ -92,6 +94,7 @@ def _number_columns(rows: Sequence[Row]) -> dict[str, list[Text]]:
         "On base": [literal(wording.rate(row.base, row.unit)) for row in rows],
         "Change": [literal(wording.percent(row.change), _STYLES.get(row.verdict, "")) for row in rows],
         "95% interval": [literal(wording.interval(row), "dim") for row in rows],
+        **({"Watched": watched} if any(row.watched for row in rows) else {}),
         "Verdict": [literal(wording.verdict(row), _STYLES.get(row.verdict, "")) for row in rows],
     }
 

@@ -10,7 +10,7 @@ from bench_core.measure.session import DoesNotRun, Progress, Session
 from bench_core.project.context import Context
 from bench_core.project.git import Repository
 from bench_core.project.origin import Origin, find_origin
-from bench_core.project.policy import Policy
+from bench_core.project.policy import Policy, failing_rows
 from bench_core.project.revisions import identified
 from bench_core.project.rules import Overrules, binding_rules
 from bench_core.records import Comparison, Row, Verdict
@@ -91,6 +91,11 @@ class Bisection:
             raise BenchError(f"GOOD ({good[:8]}) must be an ancestor of BAD ({bad[:8]})")
         overall = self._compare(good, bad, None)
         slower = [row for row in by_urgency(overall.rows) if row.verdict is Verdict.SLOWER and not row.muted]
+        if not slower and (tried := failing_rows(overall, [Verdict.SLOWER])):
+            raise BenchError(
+                f"{tried[0].name} got slower, but the benchmark itself changes in this range, so the search cannot "
+                "follow it. Try single commits with `bench compare --benchmarks base`"
+            )
         if not slower:
             raise BenchError(f"nothing is slower at {bad[:8]} than at {good[:8]}. {answers.tally(overall.counts)}")
         self._tracked = {row.name: row.change or 0.0 for row in slower[:_MOST_TRACKED]}

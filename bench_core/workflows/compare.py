@@ -1,6 +1,7 @@
 """`bench compare`: two revisions of a repository, measured in lock step."""
 
 import os
+from contextlib import ExitStack
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
@@ -53,11 +54,13 @@ def compare(context: Context, frontend: Frontend, request: CompareRequest) -> No
     if base == head and not dirty:
         notes.append("Both sides are the same commit, so this shows only the noise.")
     if rules.settings != context.settings:
-        suite = held_to(suite, rules.settings, request.suite)
-        notes.append("This change edits [tool.bench]. Thresholds, mutes, the budget and the gate are still the base's.")
+        suite = held_to(suite, rules, request.suite)
+        notes.append("This change edits [tool.bench]. Thresholds, mutes and the gate are still the base's.")
 
-    with frontend.store(None if request.shard else origin.project) as store:
-        with frontend.progress() as progress, Session(suite, progress) as session:
+    with frontend.store(None if request.shard else origin.project) as store, ExitStack() as clean_up:
+        with frontend.progress() as progress:
+            # Removing the copies takes a while, so it waits until the result is safe.
+            session = clean_up.enter_context(Session(suite, progress))
             measured = session.compare(
                 base, None if dirty else head, rules.policy, shard=request.shard, benchmarks=request.benchmarks
             )
@@ -69,7 +72,7 @@ def compare(context: Context, frontend: Frontend, request: CompareRequest) -> No
             head=identified(measured.head, head, repository, context.event).replace(dirty=dirty, branch=origin.branch),
         ).replace(time=datetime.now(UTC), notes=(*measured.notes, *notes))
         extras = {request.samples: measured.samples_json()} if request.samples else {}
-        deliver(context, frontend, comparison, None if request.shard else store, request.output, extras)
+        deliver(context, frontend, comparison, None if request.shard else store.add, request.output, extras)
     if measured.interruption:
         raise measured.interruption
     conclude((comparison, rules.fail_on))

@@ -3,13 +3,14 @@
 import os
 import shlex
 import tempfile
-from collections.abc import Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 
 from bench_core.errors import BenchError
 from bench_core.project.context import Context
 from bench_core.records import Comparison, Run
-from bench_core.store import Receipt, Store
+from bench_core.store import Receipt
 from bench_core.workflows.frontend import Frontend
 
 
@@ -17,37 +18,47 @@ def deliver(
     context: Context,
     frontend: Frontend,
     record: Run | Comparison,
-    store: Store | None,
+    add: Callable[[Sequence[Run | Comparison]], list[Receipt]] | None,
     output: Path | None,
     extras: Mapping[Path, str] = {},
 ) -> Receipt | None:
-    """Write `output` and `extras`, show the record and store it. Raises what went wrong once all were tried.
+    """Write `output` and `extras`, show the record and `add` it to a store. Raises what went wrong once all were tried.
 
     A partial record is not stored. One that reached neither the store nor `output` is saved to a file of its own.
     """
     text = record.model_dump_json(indent=2)
-    problems, saved, receipt, unsent = [], None, None, False
-    for path, content in {**({output: text} if output else {}), **extras}.items():
+    problems: list[str] = []
+    saved = receipt = None
+
+    @contextmanager
+    def attempt(failure: str = "") -> Iterator[None]:
         try:
-            write_file(path, content)
-            saved = saved or (output if path == output else None)
+            yield
         except BenchError as error:
-            problems.append(str(error))
+            problems.append(f"{failure}{error}")
+
+    unsent = add is not None and not record.partial
     try:
-        frontend.show(record)
-    except BenchError as error:
-        problems.append(str(error))
-    try:
-        receipt = store.add([record])[0] if store and not record.partial else None
-    except BenchError as error:
-        problems.append(f"the result was not stored: {error}")
-        unsent = True
-    if receipt is None and saved is None and (problems or record.partial):
-        saved = _rescue(context, text)
-        frontend.tell(f"The result is saved in {saved}" if saved else "The result could not be saved to any file.")
-    if unsent and saved:
-        command = ["bench", "ingest", str(saved), "--project", record.project, *frontend.store_options]
-        frontend.tell(f"To store it later: {shlex.join(command)}")
+        if output:
+            with attempt():
+                write_file(output, text)
+                saved = output
+        with attempt():
+            frontend.show(record)
+        if add and unsent:
+            with attempt("the result was not stored: "):
+                (receipt,) = add([record])
+                unsent = False
+        for path, content in extras.items():
+            with attempt():
+                write_file(path, content)
+    finally:  # Also after Ctrl-C, as when a server keeps the user waiting.
+        if receipt is None and saved is None and (problems or unsent or record.partial):
+            saved = _rescue(context, text)
+            frontend.tell(f"The result is saved in {saved}" if saved else "The result could not be saved to any file.")
+        if unsent and saved:
+            command = ["bench", "ingest", str(saved), "--project", record.project, *frontend.store_options]
+            frontend.tell(f"To store it later: {shlex.join(command)}")
     if problems:
         raise BenchError("\n       ".join(problems))
     return receipt

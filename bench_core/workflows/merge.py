@@ -7,6 +7,8 @@ from bench_core.analysis import shards
 from bench_core.formats import read_comparison
 from bench_core.project.context import Context
 from bench_core.project.rules import Overrules, binding_rules, is_proposed
+from bench_core.records import Comparison, Run
+from bench_core.store import Receipt
 from bench_core.workflows.deliver import check_writable, deliver
 from bench_core.workflows.frontend import Frontend
 from bench_core.workflows.gate import conclude
@@ -18,6 +20,10 @@ def merge(context: Context, frontend: Frontend, files: Sequence[Path], typed: Ov
     rules = binding_rules(context, typed, comparison.base.commit, proposed=is_proposed(context, comparison.pr))
     if rules.warning:
         frontend.tell(f"warning: {rules.warning}")
-    with frontend.store() as store:
-        deliver(context, frontend, comparison, store, output)
+
+    def add(records: Sequence[Run | Comparison]) -> list[Receipt]:
+        with frontend.store() as store:
+            return store.add(records)
+
+    deliver(context, frontend, comparison, add, output)
     conclude((comparison, rules.fail_on))

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from bench_core import wording
 from bench_core.analysis.baselines import NoBaselineError
-from bench_core.analysis.pulls import Push, against_base, read_pushes, standing
+from bench_core.analysis.pulls import Push, against_base, commit_of, measured_since, read_pushes, standing
 from bench_core.errors import BenchError
 from bench_core.project.context import Context
 from bench_core.project.rules import Overrules, binding_rules
@@ -32,9 +32,17 @@ def report(context: Context, frontend: Frontend, request: ReportRequest) -> None
     judged, missing = [], []
     warnings: list[str] = []
     with frontend.store() as store:
-        for push in _standing(context, store, request):
+        pushes = _pushes(context, store, request)
+        for push in standing(pushes):
             rules = binding_rules(context, request.rules, push.stored.base, proposed=push.stored.pr is not None)
             warnings += filter(None, [rules.warning])
+            if rules.settings != context.settings:
+                warnings.append("a pull request goes by its base's [tool.bench], which differs from this checkout's")
+            if earlier := measured_since(pushes, push):
+                warnings.append(
+                    f"an earlier push, {wording.short_commit(commit_of(earlier) or '')}, was measured after this one. "
+                    "If the branch went back to it, ask for it with --commit"
+                )
             try:
                 judged.append((against_base(store, push.stored, rules.policy), rules.fail_on))
             except NoBaselineError as error:
@@ -57,7 +65,7 @@ def report(context: Context, frontend: Frontend, request: ReportRequest) -> None
     conclude(*judged)
 
 
-def _standing(context: Context, store: Store, request: ReportRequest) -> list[Push]:
+def _pushes(context: Context, store: Store, request: ReportRequest) -> list[Push]:
     project, pr, typed, testbed = (
         pick_project(context, store, request.project),
         request.pr,
@@ -66,7 +74,7 @@ def _standing(context: Context, store: Store, request: ReportRequest) -> list[Pu
     )
     commit = (context.repository.lookup(typed) if typed and context.repository else None) or typed
     pushes = read_pushes(store, project, pr=pr, commit=commit)
-    if found := [push for push in standing(pushes) if not testbed or push.stored.testbed == testbed]:
+    if found := [push for push in pushes if not testbed or push.stored.testbed == testbed]:
         return found
     subject = " at ".join([*([f"pull request {pr}"] if pr else []), *([f"commit {typed}"] if typed else [])])
     where = f" on testbed {testbed!r}. Its testbeds are {', '.join(store.testbeds(project))}" if testbed else ""

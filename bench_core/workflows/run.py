@@ -1,6 +1,6 @@
 """`bench run`: the working tree, measured on its own and stored."""
 
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -32,9 +32,9 @@ def run(
     commit = repository.lookup("HEAD") if repository else None
     dirty = is_dirty(repository) if repository else False
 
-    with frontend.store(origin.project) as store:
-        with frontend.progress() as progress, Session(suite, progress) as session:
-            found = session.run(None if dirty else commit)
+    with frontend.store(origin.project) as store, ExitStack() as clean_up:
+        with frontend.progress() as progress:
+            found = clean_up.enter_context(Session(suite, progress)).run(None if dirty else commit)
         side = identified(found.side, commit, repository, context.event)
         measured = Run(
             **dict(origin),
@@ -47,7 +47,7 @@ def run(
         )
         measured = _placed(context, measured, commit) if commit else measured
         useful = any(result.status is Status.MEASURED for result in found.results)
-        receipt = deliver(context, frontend, measured, store if useful else None, output)
+        receipt = deliver(context, frontend, measured, store.add if useful else None, output)
         if found.interruption:
             raise found.interruption
         if receipt is None:

@@ -3,9 +3,9 @@
 from dataclasses import asdict, dataclass, replace
 
 from bench_core.errors import BenchError
-from bench_core.measure.session import Suite
+from bench_core.measure.session import PATIENCE, Suite
 from bench_core.project.context import Context
-from bench_core.project.settings import Settings
+from bench_core.project.rules import Rules
 from bench_core.records import MAX_LABEL_LENGTH
 
 
@@ -40,14 +40,17 @@ def find_suite(context: Context, options: SuiteOptions, base_python: str | None 
     return Suite(context.repository, folder, settings, base_python, anchor=anchor)
 
 
-def held_to(suite: Suite, base: Settings, options: SuiteOptions) -> Suite:
+def held_to(suite: Suite, rules: Rules, options: SuiteOptions) -> Suite:
     """The suite of a change that edits the settings, which must not make a slowdown harder to see.
 
     It says how to build and run its own code. How closely to look, and which benchmarks the base has, it does not.
     """
-    if not base.model_fields_set:
+    base, own = rules.settings, suite.settings
+    # The change that first sets the tool up has no gate to get past, and no selection of the base's to keep to.
+    if not base.model_fields_set and not rules.fail_on:
         return suite
     held = base.model_dump(include={"budget", "fixed_allocator", "benchmark_paths"})
-    settings = suite.settings.model_copy(update=held | options.given)
-    own = {"pytest_args": base.pytest_args, "setup": base.setup or settings.setup, "import_roots": base.import_roots}
-    return replace(suite, settings=settings, base_settings=settings.model_copy(update=own | options.given))
+    held["timeout"] = own.timeout if (own.timeout or 0) > (base.timeout or PATIENCE) else base.timeout
+    settings = own.model_copy(update=held | options.given)
+    of_base = base.model_dump(include={"pytest_args", "import_roots", *(("setup", "python") if base.setup else ())})
+    return replace(suite, settings=settings, base_settings=settings.model_copy(update=of_base | options.given))

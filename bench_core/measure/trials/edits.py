@@ -1,20 +1,27 @@
 """Whether a benchmark's definition differs between two sides.
 
 A definition is the benchmark's function with every top-level statement of the benchmark files that it names,
-directly or through others: constants, fixtures, helpers and imports. Names are matched across files and without
+directly or through others: constants, fixtures, helpers and imports. The data files that those may read
+and pytest's configuration count too. Names are matched across files and without
 regard to scope, so a doubt counts as an edit, which only costs a trial.
 """
 
 import ast
+import configparser
 import re
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cache, lru_cache
 from pathlib import PurePosixPath
 
-Contents = Mapping[str, bytes | None]
-"""One side's benchmark files by path, with None for one that it lacks."""
+from bench_core.errors import BenchError
+from bench_core.project.pyproject import parse_pyproject, table
 
+Read = Callable[[str], bytes | None]
+"""One side's benchmark file by its path, or None if it lacks it."""
+
+_LISTINGS = frozenset({"glob", "iglob", "rglob", "iterdir", "listdir", "scandir", "walk"})
+_PROSE = (".md", ".rst")
 _FUNCTION = ast.FunctionDef | ast.AsyncFunctionDef
 
 
@@ -27,33 +34,72 @@ class _Statement:
     names: frozenset[str]
 
 
-def is_edited(name: str, file: str, base: Contents, head: Contents) -> bool:
-    """`name` is the id of a benchmark that `file` holds on both sides."""
-    old, new = (_definition(name, file, side) for side in (base, head))
-    if {statement.code for statement in old} != {statement.code for statement in new}:
-        return True
-    named = {word for statement in old for word in statement.names}
-    data = (PurePosixPath(path) for path in base if not path.endswith(".py") and base[path] != head[path])
-    return any(path.stem in named or path.parent.name in named for path in data)
+class Edits:
+    """`files` are the benchmark files of both sides. Those named in `configuration` are the harness's own."""
+
+    def __init__(self, files: Collection[str], base: Read, head: Read, configuration: Collection[str]) -> None:
+        self._sides = cache(base), cache(head)
+        self._by_stem: dict[str, list[str]] = {}
+        self._changed = [PurePosixPath(file) for file in files if base(file) != head(file)]
+        self._data = [path for path in self._changed if path.suffix != ".py" and path.name not in configuration]
+        self._reconfigured = [
+            path.parent
+            for path in self._changed
+            if path.suffix != ".py"
+            and path.name in configuration
+            and _options(path, base(str(path)) or b"") != _options(path, head(str(path)) or b"")
+        ]
+        for path in (PurePosixPath(file) for file in files if file.endswith(".py")):
+            self._by_stem.setdefault(path.parent.name if path.stem == "__init__" else path.stem, []).append(str(path))
+        self._answers: dict[tuple[str, str], bool] = {}
+
+    def touch(self, name: str, file: str) -> bool:
+        """`name` is the id of a benchmark that `file` holds on both sides."""
+        key = name.partition("[")[0], file
+        if key not in self._answers:
+            self._answers[key] = bool(self._changed) and self._differs(key[0].split("::")[1:], PurePosixPath(file))
+        return self._answers[key]
+
+    def _differs(self, scope: list[str], file: PurePosixPath) -> bool:
+        old, new = (self._definition(scope, file, read) for read in self._sides)
+        if old != new or any(map(file.is_relative_to, self._reconfigured)):
+            return True
+        named = {word for statement in old for word in statement.names}
+        lists_folders = not named.isdisjoint(_LISTINGS)
+        return any(
+            (lists_folders and path.suffix not in _PROSE)
+            or not named.isdisjoint([*_words(path.name), path.parent.name])
+            for path in self._data
+        )
+
+    def _definition(self, scope: list[str], file: PurePosixPath, read: Read) -> set[_Statement]:
+        loaded = {str(file), *(str(folder / "conftest.py") for folder in file.parents)}
+        reached: set[_Statement] = set()
+        named = set(scope)
+        while True:
+            statements = (each for path in loaded for each in _statements(read(path) or b""))
+            found = {s for s in statements if not s.binds or not named.isdisjoint(s.binds)} - reached
+            if not found:
+                return reached
+            reached |= found
+            named.update(*(statement.names for statement in found))
+            loaded.update(path for stem in named.intersection(self._by_stem) for path in self._by_stem[stem])
 
 
-def _definition(name: str, file: str, contents: Contents) -> set[_Statement]:
-    scope = name.partition("[")[0].split("::")[1:]
-    above = {str(folder / "conftest.py") for folder in PurePosixPath(file).parents}
-    loaded = {file, *(path for path in above if path in contents)}
-    by_stem: dict[str, list[str]] = {}
-    for path in map(PurePosixPath, filter(lambda path: path.endswith(".py"), contents)):
-        by_stem.setdefault(path.parent.name if path.stem == "__init__" else path.stem, []).append(str(path))
-    reached: set[_Statement] = set()
-    named = set(scope)
-    while True:
-        statements = (each for path in loaded for each in _statements(contents.get(path) or b""))
-        found = {s for s in statements if not s.binds or not named.isdisjoint(s.binds)} - reached
-        if not found:
-            return reached
-        reached |= found
-        named.update(*(statement.names for statement in found))
-        loaded.update(path for stem in named.intersection(by_stem) for path in by_stem[stem])
+def _options(path: PurePosixPath, content: bytes) -> object:
+    """pytest's part of a configuration file, whose options may set a benchmark's size."""
+    try:
+        if path.name == "pyproject.toml":
+            return table(parse_pyproject(content, path.name), "tool", "pytest")
+        sections = configparser.ConfigParser(interpolation=None)
+        sections.read_string(content.decode(errors="replace"))
+    except (BenchError, configparser.Error):
+        return content
+    return {name: dict(sections[name]) for name in ("pytest", "tool:pytest") if name in sections}
+
+
+def _words(text: str) -> list[str]:
+    return re.findall(r"[\w-]+", text)
 
 
 @lru_cache(maxsize=256)
@@ -99,4 +145,4 @@ def _names(tree: ast.AST) -> Iterator[str]:
     for node in ast.walk(tree):
         for _, value in ast.iter_fields(node):
             if isinstance(value, str):
-                yield from re.findall(r"[\w-]+", value)
+                yield from _words(value)

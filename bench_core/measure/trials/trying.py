@@ -10,6 +10,19 @@ _ONE_SIDED = (Verdict.ADDED, Verdict.REMOVED, Verdict.SKIPPED)
 _EDITED = "The benchmark's own code differs between the two sides."
 
 
+def awaiting_trial(row: Row, edited: Collection[str]) -> Row:
+    """A row that says so if its trial has not run, in case measuring ends first."""
+    definition = next((side for side in (BASE, HEAD) if wants_trial(row, side, edited)), None)
+    if row.trial or definition is None:
+        return row
+    trial = {
+        "definition": definition,
+        "verdict": Verdict.UNSURE,
+        "notes": ["Measuring was cut short before its trial."],
+    }
+    return row.replace(trial=Trial.model_validate(trial))
+
+
 def wants_trial(row: Row, definition: str, edited: Collection[str]) -> bool:
     """Whether to try this side's definition: it runs on its own side, and no trial has given an answer yet."""
     runs = (row.base if definition == BASE else row.head) is not None

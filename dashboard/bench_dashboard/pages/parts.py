@@ -31,6 +31,7 @@ _ROW_COLUMNS = {
     **fields("name", "unit", "max", "mean", "head", "base", "change", "low", "high", "verdict", "muted"),
     "notes": lambda row: " ".join(row.notes),
     "functions": lambda row: "; ".join(f"{wording.place(s)} {wording.growth(s)}" for s in row.hotspots),
+    **fields("watched"),
 }
 
 

@@ -5,7 +5,7 @@ from functools import partial
 from fastapi import APIRouter, HTTPException, Response
 
 from bench_core.analysis.baselines import NoBaselineError
-from bench_core.analysis.pulls import kind_of, read_pushes, standing
+from bench_core.analysis.pulls import commit_of, kind_of, measured_since, read_pushes, standing
 from bench_core.store import RunSummary
 from bench_dashboard.facts import facts_table
 from bench_dashboard.findings import key_of
@@ -70,6 +70,7 @@ def pull(view: ViewDep, number: IdPath, testbed: str = "", push: str = "", again
         number=number,
         newest=newest,
         counting=counting,
+        remeasured=commit_of(earlier) if (earlier := measured_since(every, its_push)) else None,
         tabs=tabs,
         shown=shown,
         judged=block,

@@ -3,7 +3,7 @@
 import pytest
 
 from bench_core import Shard, Side
-from bench_core.project.event import Event, pushed_commit
+from bench_core.project.event import Event, base_commit, pushed_commit
 from bench_core.project.git import Repository
 from tests.actions.origin import Trigger
 from tests.projects import Project
@@ -45,8 +45,21 @@ def test_report_goes_by_a_pull_requests_base_unless_told_otherwise(project):
 
 def test_only_what_holds_a_pull_requests_head_goes_by_its_id(project):
     head, repository = project.git("rev-parse", "HEAD"), Repository(project.folder)
+    project.commit({})
     on_top, merge = project.commit({}), "5" * 40
     event = Event("pull_request", "acme/widgets", pr=7, head=head, checkout=merge)
     assert {pushed_commit(event, commit, repository) for commit in (None, merge, head, on_top)} == {head}
+    project.git("checkout", "--quiet", project.first)
     assert pushed_commit(event, project.first, repository) == project.first
     assert pushed_commit(Event("push", "acme/widgets", head=head, checkout=merge), merge, repository) == merge
+
+
+def test_a_job_that_merges_main_into_the_head_compares_with_main(project):
+    head = project.git("rev-parse", "HEAD")
+    project.git("checkout", "--quiet", project.first)
+    main = project.commit({"other.txt": "main moved on"})
+    project.git("update-ref", "refs/remotes/origin/main", main)
+    project.git("checkout", "--quiet", head)
+    project.git("merge", "--quiet", "--no-edit", main)
+    event = Event("pull_request", "acme/widgets", pr=7, head=head, checkout="5" * 40, base_branch="main")
+    assert base_commit(Repository(project.folder), event) == main

@@ -118,3 +118,10 @@ def test_a_result_that_the_server_refuses_at_the_end_can_be_sent_later(tmp_path)
         project.bench(*shlex.split(advice), env={"BENCH_TOKEN": server.token(PROJECT)})
         (run,) = server.store.runs(PROJECT)
         assert (run.commit, server.store.run(run.id).results[0].median) == (project.first, 1)
+
+
+def test_merged_shards_are_kept_if_the_store_cannot_be_opened(tmp_path):
+    (tmp_path / "store.db").write_text("not a database")
+    done = bench(*shard(tmp_path), "--output", "all.json", cwd=tmp_path, expect=2)
+    assert "t.py::a" in done.stdout
+    assert "To store it later: bench ingest all.json" in done.stderr
