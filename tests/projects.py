@@ -2,6 +2,8 @@
 
 import json
 import subprocess
+import sys
+import sysconfig
 import textwrap
 from pathlib import Path
 
@@ -50,6 +52,16 @@ def test_work(benchmark):
 def oldest_python():
     """An interpreter with pytest 7 and pytest-benchmark 4.0, which `make test` installs."""
     return require(str(Path(__file__).parents[1] / ".venv-oldest" / "bin" / "python"))
+
+
+def environment(folder, files):
+    """A virtual environment that sees this one's packages, with `files` installed."""
+    subprocess.run([sys.executable, "-m", "venv", "--without-pip", folder], check=True)
+    (site,) = folder.glob("lib/*/site-packages")
+    for name, text in {"outer.pth": sysconfig.get_path("purelib"), **files}.items():
+        (site / name).parent.mkdir(exist_ok=True)
+        (site / name).write_text(text)
+    return folder / "bin" / "python"
 
 
 class Project:

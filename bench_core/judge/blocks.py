@@ -13,6 +13,8 @@ _SPIKE = 1.5
 # The share of a sample's time from which one slow block is worth following up, and several make a rare cost.
 _WORTH_WATCHING, _WORTH_COUNTING = 0.025, 0.04
 _LEAST_FOR_A_TREND = 9
+# A ratio wanders by about this much in a sample even where single blocks agree. A trend needs this many errors.
+_UNSTEADY, _CLEAR_TREND = 0.01, 3.5
 
 
 @dataclass(frozen=True)
@@ -84,9 +86,12 @@ def period(calls: int, seconds: Sequence[float]) -> int | None:
     met = [index for index, extra in excess.items() if extra > second / 2]
     if sum(min(excess[index], second) for index in met) < _WORTH_COUNTING * sum(seconds):
         return None
-    # Costs that come at random may fall close together, so their number sets a floor.
-    gap = round(calls * max((met[-1] - met[0]) / (len(met) - 1), len(seconds) / (len(met) + 1)))
-    return gap if gap > CYCLE else None
+    gaps = [after - before for before, after in pairwise(met)]
+    gap: float = statistics.median_low(gaps)
+    regular = [each for each in gaps if abs(each - gap) <= 1]
+    # Noise may hide one of a regular series. Costs that come at random may fall close together.
+    gap = statistics.fmean(regular) if 2 * len(regular) > len(gaps) > 1 else max(gap, len(seconds) / (len(met) + 1))
+    return round(calls * gap) if round(calls * gap) > CYCLE else None
 
 
 def _excess(seconds: Sequence[float]) -> dict[int, float]:
@@ -97,15 +102,23 @@ def _excess(seconds: Sequence[float]) -> dict[int, float]:
     return {index: each - usual for index, each in enumerate(seconds) if each - usual > limit}
 
 
+def trend(base: Sequence[float], head: Sequence[float]) -> tuple[float, float] | None:
+    """How far the log of the sides' ratio moved from the first third of the blocks to the last, and its error."""
+    ratios = [math.log(old / new) for old, new in zip(base, head, strict=False) if old > 0 and new > 0]
+    if len(ratios) < _LEAST_FOR_A_TREND:
+        return None
+    third = len(ratios) // 3
+    # For normal noise the median step is 0.95 deviations, and the median of n values errs by 1.25 deviations / √n.
+    deviation = statistics.median(abs(after - before) for before, after in pairwise(ratios)) / 0.95
+    move = statistics.median(ratios[-third:]) - statistics.median(ratios[:third])
+    return move, 1.25 * deviation * math.sqrt(2 / third)
+
+
 def drifts(pairs: Sequence[tuple[Blocks, Blocks]]) -> bool:
-    """Whether the sides' ratio moves the same way during every sample, as when state grows on one of them."""
-    moves, variance = [], 0.0
+    """Whether one slope per call, fitted to the samples' trends, differs from zero, as when state grows on one side."""
+    moved = weight = 0.0
     for base, head in pairs:
-        ratios = [math.log(old / new) for old, new in zip(base.seconds, head.seconds, strict=False) if old > 0 < new]
-        if len(ratios) >= _LEAST_FOR_A_TREND:
-            third = len(ratios) // 3
-            moves.append(statistics.median(ratios[-third:]) - statistics.median(ratios[:third]))
-            # For normal noise the median step is 0.95 deviations, and a median of n varies by 1.57 variances / n.
-            deviation = statistics.median(abs(after - before) for before, after in pairwise(ratios)) / 0.95
-            variance += 2 * 1.57 * deviation**2 / third
-    return bool(moves) and min(moves) * max(moves) > 0 and abs(sum(moves)) > max(0.045, 4 * math.sqrt(variance))
+        if found := trend(base.seconds, head.seconds):
+            span, variance = head.calls * len(head.seconds), found[1] ** 2 + _UNSTEADY**2
+            moved, weight = moved + found[0] * span / variance, weight + span**2 / variance
+    return abs(moved) > _CLEAR_TREND * math.sqrt(weight)

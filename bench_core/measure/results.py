@@ -33,6 +33,7 @@ def result(name: str, samples: Sequence[Sample]) -> Result:
     q1, _, q3 = statistics.quantiles(times, method="inclusive") if len(times) > 1 else (None, None, None)
     return Result(
         name=name,
+        note=" ".join(samples[0].outcome.notes) or None,
         median=statistics.median(levels),
         mean=statistics.fmean(times),
         min=min(times),
@@ -53,8 +54,15 @@ def row(name: str, known: Evidence, judgement: paired.Judgement | None, threshol
     if judgement is None:
         return absent_row(base, head) or plain_row(base, head, Verdict.INCOMPARABLE)
     estimate = judgement.estimate
-    advice = [_advice(judgement, known, threshold)] if judgement.verdict is Verdict.UNSURE else []
-    return plain_row(base, head, judgement.verdict, *known.notes, *_one_off(known, threshold), *advice).replace(
+    verdict, notes = judgement.verdict, list(known.notes)
+    if side := None if known.plan.full_length else _side_with_one_off(known, threshold):
+        notes.append(f"Each {side} process had one slow moment, which is not counted.")
+    if verdict is Verdict.UNSURE:
+        notes.append(_advice(judgement, known, threshold))
+    elif verdict is Verdict.SAME and side and _may_recur(known):
+        verdict = Verdict.UNSURE
+        notes.append("There were too few calls to tell whether it recurs. More rounds or a longer max_time would.")
+    return plain_row(base, head, verdict, *notes).replace(
         base=TIME.shown(judgement.base),
         head=TIME.shown(judgement.head),
         change=estimate.change,
@@ -84,15 +92,20 @@ def samples_json(evidence: Mapping[str, Evidence]) -> str:
     return json.dumps({"schema": 1, "benchmarks": pairs})
 
 
-def _one_off(known: Evidence, threshold: float) -> list[str]:
-    """A note if the slowest stretch, which is not counted, would have changed the answer in every pair."""
+def _side_with_one_off(known: Evidence, threshold: float) -> str | None:
+    """The side whose slowest stretch, which is not counted, would have changed the answer in every pair."""
     shifts = []
     for samples, pair in zip(known.samples, known.pairs, strict=False):
         base, head = (statistics.fmean(blocks.per_call) for side in (BASE, HEAD) if (blocks := samples[side].blocks))
         shifts.append(pair.log_ratio - math.log(base / head))
     limit = math.log1p(threshold)
-    side = HEAD if min(shifts) > limit else BASE if max(shifts) < -limit else None
-    return [f"Each {side} process had one slow moment that did not recur, and it is not counted."] if side else []
+    return HEAD if min(shifts) > limit else BASE if max(shifts) < -limit else None
+
+
+def _may_recur(known: Evidence) -> bool:
+    """Whether no sample went on for long enough after its slow moment to show that it was a one-off."""
+    spans = (blocks.calls * (len(blocks.seconds) - 1) for pair in known.samples if (blocks := pair[HEAD].blocks))
+    return known.watched < max(2, min(spans))
 
 
 def _advice(judgement: paired.Judgement, known: Evidence, threshold: float) -> str:

@@ -113,14 +113,14 @@ class Session:
         copy = prepare(self._workspace, self._suite, HEAD, commit)
         pairs = Pairs(self._workspace, self._harness(), [copy], timeout=self._suite.settings.timeout, apart=False)
         pairs.collect()
-        for note in pairs.notes:
-            self._progress.say(note)
         samples: dict[str, list[Sample]] = {name: [] for name in pairs.found[HEAD]}
         interruption = None
         try:
             sample_alone(pairs, samples, self._progress)
         except _INTERRUPTIONS as error:
             interruption = error
+        for note in pairs.notes:
+            self._progress.say(note)
         results = (
             result(name, each) if each else Result(name=name, status=Status.SKIPPED, note="measuring was cut short")
             for name, each in samples.items()

@@ -95,7 +95,9 @@ class Timing:
 
 @dataclass(frozen=True)
 class Outcome:
-    """How a benchmark ended. `notes` name what its timing does not cover."""
+    """How a benchmark ended. `notes` name what its timing does not cover. `left_out` says that it timed more
+    than one thing.
+    """
 
     status: Status
     reason: str | None = None
@@ -103,6 +105,7 @@ class Outcome:
     profile: Profile = field(default_factory=dict)
     notes: tuple[str, ...] = ()
     gpu: str | None = None
+    left_out: bool = False
 
 
 class Worker(Protocol):

@@ -18,6 +18,7 @@ from bench_core.records import Status
 
 _REASON_LENGTH = 300
 _ESCAPED = "Possible import leak: a child process ignores PYTHONPATH, so both sides would run the installed project: "
+_LEFT_OUT = "It times more than one thing, and only the first was measured."
 _UNWATCHED = "GPU work queued through {} is timed only if the target waits for it."
 
 
@@ -174,8 +175,16 @@ class WorkerProcess:
                 outside = sum(seconds for callee, seconds in entry["callees"] if not layout.own_file(callee))
                 line, earlier = profile.get((file, entry["function"]), (entry["line"], 0.0))
                 profile[file, entry["function"]] = line, earlier + entry["own"] + outside
-        notes = [*outcome["notes"], *([_UNWATCHED.format(outcome["unwatched"])] if outcome["unwatched"] else [])]
-        return Outcome(status, reason or None, profile=profile, notes=tuple(notes), gpu=outcome["device"])
+        notes = [_UNWATCHED.format(outcome["unwatched"])] if outcome["unwatched"] else []
+        notes += [_LEFT_OUT] if outcome["left_out"] else []
+        return Outcome(
+            status,
+            reason or None,
+            profile=profile,
+            notes=tuple(notes),
+            gpu=outcome["device"],
+            left_out=outcome["left_out"],
+        )
 
     def _brief(self, reason: str) -> str:
         return reason.replace(f"{self._copy.layout.tree}/", "").strip().partition("\n")[0][:_REASON_LENGTH]

@@ -11,7 +11,7 @@ from bench_core.records import Hotspot, Status
 
 _APART = "Measured with one side alive at a time, which is noisier"
 _PLAIN_ALLOCATOR = "Timed with the allocator left alone, as in a plain run, because the sides differ in page faults."
-_FULL_LENGTH = "Timed for as long as a plain run, because the change depends on how many calls came before."
+_FULL_LENGTH = "Timed for as long as a plain run, because the change seemed to move during shorter samples."
 
 # A page fault costs up to this many seconds, in a virtual machine. A smaller share of a call than this is ignored.
 _FAULT_SECONDS, _NEGLIGIBLE = 4e-6, 0.025
@@ -128,7 +128,7 @@ class Evidence:
         return vanished and had < Earlier.SUITE and not self._trying_plain_allocator
 
     def _drifts(self) -> bool:
-        if len(self.pairs) != paired.LOOKS[0] or self.plan.full_length or self.plan.exclusive:
+        if len(self.pairs) not in paired.LOOKS or self.plan.full_length or self.plan.exclusive:
             return False
         return drifts([_blocks(samples) for samples in self.samples])
 

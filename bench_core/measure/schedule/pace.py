@@ -7,7 +7,7 @@ import statistics
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
-from bench_core.judge.blocks import CYCLE, watched
+from bench_core.judge.blocks import CYCLE, trend, watched
 from bench_core.measure.harness.protocol import Target
 from bench_core.measure.schedule.plan import Plan
 
@@ -22,6 +22,8 @@ _LEAST_BLOCKS, _LEAST_PEDANTIC_ROUNDS = 3, 5
 _SIZES = tuple(size for size in range(1, CYCLE + 1) if CYCLE % size == 0)
 # The first pair watches this many calls for a rare cost if they take up to 5 ms, with room for a slow moment.
 _WATCHED_CALLS, _LONGEST_WATCHED_CALL = 200, 0.0075
+# It also goes on while a trend could add this much, as a log, to the mean of a plain run.
+_MOST_UNSEEN_GROWTH = 0.22
 
 
 @dataclass(frozen=True)
@@ -67,7 +69,8 @@ def automatic(take: Take, target: Target, plan: Plan) -> int:
         elif warming_calls > 0 and warming_time > 0:
             costs = []
     if plan.first:
-        _wait_for_repeat(take, calls, costs)
+        _rule_out_growth(take, target, calls, costs)
+        _wait_for_repeat(take, target, calls, costs)
     return len(costs)
 
 
@@ -93,7 +96,18 @@ def _least_calls(fastest_call: float, plan: Plan) -> int:
     return plan.period or 0
 
 
-def _wait_for_repeat(take: Take, calls: int, costs: list[Cost]) -> None:
+def _rule_out_growth(take: Take, target: Target, calls: int, costs: list[Cost]) -> None:
+    """State that grows with each call costs little in a short sample, and much in a plain run of `max_time`."""
+    step = -(-CYCLE // calls)
+    while len(sides := list(costs[-1].timed)) == 2 and (spent := sum(cost.calls for cost in costs)) < target.max_time:
+        found = trend(*([cost.timed[side] for cost in costs] for side in sides))
+        # The thirds lie 2/3 of the sample apart, and a run's mean is its value halfway.
+        if not found or 0.75 * (abs(found[0]) + 2 * found[1]) * target.max_time / spent < _MOST_UNSEEN_GROWTH:
+            return
+        costs += [take(calls) for _ in range(step * max(1, len(costs) // 2 // step))]
+
+
+def _wait_for_repeat(take: Take, target: Target, calls: int, costs: list[Cost]) -> None:
     """One slow block may be a one-off or a rare cost. Going on for as long again after it tells which."""
     goal = len(costs)
     while len(costs) < 2 * goal:
@@ -101,7 +115,7 @@ def _wait_for_repeat(take: Take, calls: int, costs: list[Cost]) -> None:
             return
         seconds = [cost.calls for cost in costs]
         slow = _too_slow_for_cycles(calls, seconds)
-        if slow and sum(seconds) >= 2 * _SLOW_SAMPLE:
+        if slow and sum(seconds) >= 2 * _SLOW_SAMPLE + target.max_time * _SHARE_OF_MAX_TIME:
             return
         costs += [take(calls) for _ in range(1 if slow else -(-CYCLE // calls))]
 

@@ -21,6 +21,7 @@ Samples = dict[str, Sample]
 
 _UNSTABLE_ID = Sample(Outcome(Status.INCOMPARABLE, "Its id changes from one process to the next; give it a fixed one."))
 _APART = "The suite hung while both sides were loading it, so only one was alive at a time, which is noisier."
+_SECOND_TIMING = "A second timing in {} has no row. Give it a test of its own."
 _WITHOUT = "It ran without the exclusive benchmarks before it in its file. If it needs what they leave, mark it too."
 # Left alone, the allocator carries one benchmark's habits over to the next, so such rows get workers of their own.
 _MOST_PLAIN_WORKERS = 8
@@ -160,6 +161,8 @@ class Pairs:
                 self._grace = _SHORT_GRACE
             if sample.outcome.gpu:
                 self.gpus[side] = sample.outcome.gpu
+            if sample.outcome.left_out and (note := _SECOND_TIMING.format(_test(name))) not in self.notes:
+                self.notes.append(note)
             if sample.blocks:
                 self._sizes[name] = sample.sizes
                 self._fatal.discard(name)

@@ -18,7 +18,7 @@ from bench_core.records import Status
 
 PATIENCE, GRACE = 600.0, 60.0
 _GRACE_FACTOR = 20
-_LEAST_HELP = 0.1
+_LEAST_HELP = 0.03
 _LONGEST_WAIT = 4.0
 _NOT_RUN = {
     "coroutine": "The target is a coroutine, so only its creation would be timed. Time a function that awaits it.",

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from bench_core.judge import paired
-from bench_core.judge.blocks import Blocks, spikes, time_per_call
+from bench_core.judge.blocks import Blocks, drifts, period, spikes, time_per_call, watched
 from bench_core.judge.hotspots import hotspots
 from bench_core.judge.verdict import Estimate, verdict
 from bench_core.project.policy import Policy
@@ -91,6 +91,7 @@ def test_the_interval_is_student_s():
         (Blocks(20, (20, 20, 2000, 20), recurring=True), 1),
         (Blocks(1, (90, 1, 1)), 1),
         (Blocks(5, (15,)), 3),
+        (Blocks(20, (20, 20, 100, 20), whole=True), 2),
     ],
 )
 def test_time_per_call_counts_what_happens_twice(blocks, expected):
@@ -99,6 +100,42 @@ def test_time_per_call_counts_what_happens_twice(blocks, expected):
 
 def test_a_spike_stands_out_from_both_neighbours():
     assert (spikes([3, 1, 1, 3, 1]), spikes([1, 1, 2, 2, 2]), spikes([1])) == (2, 0, 0)
+
+
+def slow_at(count, *positions):
+    return [30 if index in positions else 1 for index in range(count)]
+
+
+@pytest.mark.parametrize(("positions", "blocks"), [((), 100), ((10,), 89), ((70,), 70), ((20, 70), 100)])
+def test_a_lone_slow_block_limits_the_watch_to_the_longer_run_beside_it(positions, blocks):
+    assert watched(slow_at(100, *positions)) == blocks
+
+
+@pytest.mark.parametrize(
+    ("positions", "calls"),
+    [((70,), None), ((20, 70), 200), ((5, 20, 50, 65, 80), 60), ((40, 42), 133), ((5, 10, 20, 25, 30), None)],
+)
+def test_a_period_is_the_usual_gap_between_slow_blocks_if_a_cycle_is_shorter(positions, calls):
+    assert period(4, slow_at(100, *positions)) == calls
+
+
+@pytest.mark.parametrize(("growth", "least", "most"), [(0, 0, 2), (0.002, 95, 100)])
+def test_a_ratio_that_moves_with_the_calls_is_told_from_noise(growth, least, most):
+    rng = np.random.default_rng(2)
+
+    def blocks(slope):
+        return Blocks(4, tuple((1 + slope * np.arange(30)) * rng.lognormal(0, 0.01, 30)))
+
+    assert least <= sum(drifts([(blocks(0), blocks(growth)) for _ in range(3)]) for _ in range(100)) <= most
+
+
+@pytest.mark.parametrize(
+    ("time", "threads", "expected"),
+    [(1, 0, "unsure"), (2, 0, "slower"), (2, -1, "slower"), (0.5, -1, "unsure"), (0.5, 1, "faster"), (2, 1, "unsure")],
+)
+def test_a_busy_machine_withholds_only_the_verdicts_that_it_could_have_caused(time, threads, expected):
+    pairs = [paired.Pair(1.0, time, crowded=True, threads=threads)] * 5
+    assert paired.judge({"a": pairs}, Policy(), 1)["a"].verdict == expected
 
 
 def test_hotspots_are_the_functions_that_grew_even_if_they_moved_or_are_new():

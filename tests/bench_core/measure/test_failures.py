@@ -52,7 +52,7 @@ def test_after(benchmark):
     benchmark(spend, 1)
 """
 SHARING = """
-import os, socket, subprocess, sys, tempfile, threading
+import fcntl, os, socket, subprocess, sys, tempfile, threading
 import psutil, pytest
 from clock import fake, spend
 
@@ -67,6 +67,12 @@ def log(text):
 @fake
 def test_port(benchmark):
     with socket.create_server(("127.0.0.1", int(os.environ["PORT"]))):
+        benchmark(spend, 1)
+
+@fake
+def test_lock(benchmark):
+    with open(os.environ["LOG"] + ".lock", "w") as file:
+        fcntl.flock(file, fcntl.LOCK_EX)
         benchmark(spend, 1)
 
 @fake
@@ -114,7 +120,8 @@ from lib import work
 
 def test_wait(benchmark):
     child = subprocess.Popen(["sleep", "1000"])
-    pathlib.Path(os.environ["PIDS"], f"{os.getpid()} {child.pid}").touch()
+    daemon = subprocess.check_output("sleep 1000 > /dev/null & echo $!", shell=True, start_new_session=True)
+    pathlib.Path(os.environ["PIDS"], f"{os.getpid()} {child.pid} {int(daemon)}").touch()
     benchmark(time.sleep, 1000)
 """
 
@@ -141,9 +148,12 @@ def test_benchmarks_that_cannot_share_the_machine_are_measured_apart(tmp_path):
     with socket.create_server(("127.0.0.1", 0)) as server:
         port = server.getsockname()[1]
     project = Project(tmp_path / "project", {"test_suite.py": SHARING})
-    rows = by_test(project.compare("--threshold", "50%", env={"PORT": str(port), "LOG": str(tmp_path / "log")}))
+    rows = by_test(
+        project.compare("--threshold", "50%", "--timeout", "5s", env={"PORT": str(port), "LOG": str(tmp_path / "log")})
+    )
     assert {row["verdict"] for row in rows.values()} == {"same"}
     assert "already in use" in rows["test_port"]["notes"][0]
+    assert "hung beside the other side" in rows["test_lock"]["notes"][0]
     assert "work between calls" in rows["test_busy_child"]["notes"][0]
     assert rows["test_temp_file"]["notes"] == []
     for test in ("test_idle_thread", "test_all_cores"):
@@ -209,6 +219,11 @@ def test_an_interrupted_comparison_leaves_nothing(tmp_path, number, status):
         ),
         ({}, ["-k", "nothing"], ["on base", "collected no benchmarks"]),
         ({"test_suite.py": "def test_plain(): pass"}, [], ["head (the working tree) has no benchmarks"]),
+        (
+            {"conftest.py": "from pytest_benchmark.fixture import BenchmarkFixture\ndel BenchmarkFixture._raw"},
+            [],
+            ["cannot time with pytest-benchmark"],
+        ),
         ({"conftest.py": "import os; os._exit(3)"}, [], ["on head", "exited with status 3"]),
     ],
 )

@@ -5,7 +5,6 @@ The real `benchmark` fixture stays; only its two timing methods are replaced.
 
 from __future__ import annotations
 
-import cProfile
 import os
 import sys
 from collections.abc import Callable, Generator, Sequence
@@ -15,6 +14,7 @@ import pytest
 
 from . import pytest_items
 from .channel import Channel
+from .profiler import Profiler
 from .pytest_lenient import Lenient
 from .timing import Calls, aftermath, serve
 
@@ -45,7 +45,6 @@ _OVERRIDES: dict[str, object] = {
     "basetemp": None,
 }
 _REPLACED = ("_raw", "_raw_pedantic", "_make_stats")
-_SECOND = "The test times more than one thing, and only the first was measured. Give each its own test."
 _SELECTING = ("-m", "-k", "--deselect")
 
 
@@ -112,7 +111,7 @@ class Driver:
         )
         queue = [items[name] for name in names or ()]
         while names is not None and self.idle():
-            self.outcome, self.time_limit, self.armed = {"status": "measured", "notes": []}, None, True
+            self.outcome, self.time_limit, self.armed = {"status": "measured", "left_out": False}, None, True
             item = queue.pop(0)
             item.config.hook.pytest_runtest_protocol(item=item, nextitem=queue[0] if queue else None)
             self.outcome.update(aftermath())
@@ -183,8 +182,8 @@ class Driver:
         armed, self.armed = self.armed, False
         if armed:
             self.outcome["profile"] = serve(self.channel, target, time_limit=self.time_limit, **target.describe())
-        elif _SECOND not in self.outcome["notes"]:
-            self.outcome["notes"].append(_SECOND)
+        else:
+            self.outcome["left_out"] = True
         return target.finish()
 
 
@@ -227,7 +226,7 @@ class Pedantic(Automatic):
     def describe(self) -> dict[str, Any]:
         return {**super().describe(), **self.counts}
 
-    def block(self, calls: int, profiler: cProfile.Profile | None = None, *, probe: bool = False) -> dict[str, Any]:
+    def block(self, calls: int, profiler: Profiler | None = None, *, probe: bool = False) -> dict[str, Any]:
         self.result = None
         arguments = self.setup() if self.setup else None
         if arguments:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import cProfile
 import gc
 import inspect
 import os
@@ -13,6 +12,7 @@ from typing import Any
 
 from . import allocator, children, device, usage
 from .channel import Channel
+from .profiler import Profiler
 
 _LAZY_TYPES = (map, filter, zip, enumerate)
 
@@ -28,7 +28,7 @@ class Calls:
         self.result: Any = None
         self.blocks: list[tuple[int, float]] = []
 
-    def block(self, calls: int, profiler: cProfile.Profile | None = None, *, probe: bool = False) -> dict[str, Any]:
+    def block(self, calls: int, profiler: Profiler | None = None, *, probe: bool = False) -> dict[str, Any]:
         """Time `calls` calls, and give the fields of `protocol.Timing`. A `probe` is for counting page faults."""
         restore_collector = self.disable_gc and gc.isenabled()
         if restore_collector:
@@ -51,12 +51,12 @@ class Calls:
             "lazy": self._laziness(),
         }
 
-    def _time(self, calls: int, profiler: cProfile.Profile | None) -> float:
+    def _time(self, calls: int, profiler: Profiler | None) -> float:
         target, args, kwargs, timer = self.target, self.args, self.kwargs, self.timer
         all_but_one = range(calls - 1)
         try:
             if profiler:
-                profiler.enable(builtins=False)  # Python 3.14 forgets what the constructor was told.
+                profiler.enable()
             start = timer()
             # Dropping the last block's result here makes every call pay for freeing one, as in a plain loop.
             self.result = None
@@ -81,7 +81,7 @@ class Calls:
 def serve(channel: Channel, calls: Calls, **target: Any) -> list[dict[str, Any]]:
     """Time blocks until told to finish. `target` has the fields of `protocol.Target`. Returns the profile."""
     cores = os.sched_getaffinity(0) if hasattr(os, "sched_getaffinity") else set()
-    profiler = cProfile.Profile(builtins=False)
+    profiler = Profiler()
     try:
         # Freezing a process does not stop its GPU, so each turn ends with a wait.
         device.wait()
@@ -90,32 +90,16 @@ def serve(channel: Channel, calls: Calls, **target: Any) -> list[dict[str, Any]]
             if cores:
                 os.sched_setaffinity(0, {order["core"]} & cores or cores)
             timing = calls.block(order["calls"], profiler if order["profile"] else None, probe=order["probe"])
+            profiler.threaded = profiler.threaded or timing["threads"] > 1 or timing["helpers"] > timing["cpu"] / 10
             device.wait()
             order = channel.exchange("timed", **timing)
     finally:
         if cores:
             os.sched_setaffinity(0, cores)
-    return _profile_table(profiler)
+    return profiler.table()
 
 
 def aftermath() -> dict[str, Any]:
     """What a harness adds to the outcome of each benchmark, once that is torn down."""
     escaped, children.escaped[:] = children.escaped[:], []
     return {"fault": device.fault(), "device": device.name(), "unwatched": device.unwatched(), "escaped": escaped}
-
-
-def _profile_table(profiler: cProfile.Profile) -> list[dict[str, Any]]:
-    """Each Python function's own seconds, compiled code included, and its callees' seconds by their file."""
-    return [
-        {
-            "function": getattr(entry.code, "co_qualname", entry.code.co_name),
-            "file": entry.code.co_filename,
-            "line": entry.code.co_firstlineno,
-            "own": entry.inlinetime,
-            "callees": [
-                (call.code.co_filename, call.totaltime) for call in entry.calls or () if not isinstance(call.code, str)
-            ],
-        }
-        for entry in profiler.getstats()
-        if not isinstance(entry.code, str)
-    ]

@@ -4,72 +4,17 @@ import random
 
 import pytest
 
-from bench_core.measure import results
 from bench_core.measure.harness.protocol import Outcome, Target, Timing
-from bench_core.measure.progress import Progress
 from bench_core.measure.schedule.evidence import Evidence
-from bench_core.measure.schedule.looks import Schedule
-from bench_core.measure.schedule.machine import Machine as RealMachine
 from bench_core.measure.schedule.plan import Plan
 from bench_core.measure.schedule.sampler import Sampler
-from bench_core.project.policy import Policy
 from bench_core.records import Status
-
-
-class Machine:
-    """`cost(name, side, pair, call)` gives one call's seconds."""
-
-    def __init__(self, cost, target=None, set_up=0.0):
-        self.cost, self.target, self.set_up = cost, target or Target(), set_up
-        self.now, self.turns, self.pairs = 0.0, [], 0
-
-    def sample(self, plans, index):
-        self.now += bool(plans)
-        for name, plan in plans.items():
-            yield name, self.visit(name, plan)
-        self.pairs += 1
-
-    def visit(self, name="one", plan=None):
-        workers = {side: Process(self, name, side) for side in ("base", "head")}
-        return Sampler(workers, plan or Plan(), RealMachine(), rng=random.Random(0), clock=lambda: self.now).run()
-
-    def compare(self, names, budget=None):
-        cases = {name: Evidence() for name in names}
-        schedule = Schedule(
-            self, cases, Policy(), rows=len(cases), budget=budget, progress=Progress(), clock=lambda: self.now
-        )
-        found = schedule.run(0.0)
-        return {name: results.row(name, case, found[name], 0.05) for name, case in cases.items()}
-
-
-class Process:
-    def __init__(self, machine, name, side):
-        self.machine, self.name, self.side, self.calls = machine, name, side, 0
-
-    def begin(self, limit):
-        return self.machine.target
-
-    def time(self, calls, limit, *, core, profile, probe):
-        machine, first = self.machine, self.calls + 1
-        self.calls += calls
-        seconds = sum(machine.cost(self.name, self.side, machine.pairs, call) for call in range(first, first + calls))
-        machine.now += seconds + machine.set_up
-        machine.turns.append((self.side, calls))
-        return Timing(seconds, seconds)
-
-    def finish(self, limit):
-        return Outcome(Status.MEASURED)
-
-    def cpu_seconds(self):
-        return 0.0, 0.0
-
-    def has_children(self):
-        return False
+from tests.bench_core.measure.schedule.simulated import Simulation, Worker
 
 
 def test_sides_alternate_short_equal_blocks_and_go_first_equally_often():
-    machine = Machine(lambda name, side, pair, call: 1e-5 if side == "base" else 2e-5)
-    samples = machine.visit()
+    machine = Simulation(lambda name, side, pair, call: 1e-5 if side == "base" else 2e-5)
+    samples = machine.one()
     firsts, seconds = machine.turns[0::2], machine.turns[1::2]
     assert all(one[0] != other[0] and one[1] == other[1] for one, other in zip(firsts, seconds, strict=True))
     assert abs(sum(1 if side == "base" else -1 for side, _ in firsts)) <= 1
@@ -77,19 +22,19 @@ def test_sides_alternate_short_equal_blocks_and_go_first_equally_often():
 
 
 def test_slow_first_calls_neither_count_nor_shrink_the_blocks():
-    blocks = Machine(lambda name, side, pair, call: 0.5 if call <= 2 else 1e-5).visit()["head"].blocks
+    blocks = Simulation(lambda name, side, pair, call: 0.5 if call <= 2 else 1e-5).one()["head"].blocks
     assert blocks.calls >= 100
     assert blocks.per_call == pytest.approx([1e-5] * len(blocks.seconds))
 
 
 def test_a_requested_warm_up_is_not_timed():
-    machine = Machine(lambda name, side, pair, call: 0.004 if call <= 50 else 0.002, Target(warmup=50))
-    assert set(machine.visit()["head"].blocks.per_call) == {0.002}
+    machine = Simulation(lambda name, side, pair, call: 0.004 if call <= 50 else 0.002, Target(warmup=50))
+    assert set(machine.one()["head"].blocks.per_call) == {0.002}
 
 
 def test_a_long_set_up_counts_against_pedantic_rounds():
-    machine = Machine(lambda *_: 174e-6, Target(rounds=1000), set_up=0.13)
-    assert machine.visit()["head"].cut
+    machine = Simulation(lambda *_: 174e-6, Target(rounds=1000), set_up=0.13)
+    assert machine.one()["head"].cut
     assert machine.now < 2
 
 
@@ -100,7 +45,7 @@ def test_a_cost_on_every_20th_call_is_counted_but_a_one_off_is_not(seconds):
         once = name == "once" and call == int(0.03 / seconds) + 10
         return seconds + (2 * seconds * periodic + max(0.05, 2 * seconds) * once) * (side == "head")
 
-    rows = Machine(cost).compare(["periodic", "once"])
+    rows = Simulation(cost).compare(["periodic", "once"])
     assert (rows["periodic"].verdict, rows["periodic"].change) == ("slower", pytest.approx(1 / 1.1 - 1))
     assert (rows["once"].verdict, rows["once"].change) == ("same", pytest.approx(0, abs=1e-9))
 
@@ -110,20 +55,20 @@ def test_a_cost_on_every_20th_call_is_counted_but_a_one_off_is_not(seconds):
     [(0.13, 5, [40, 20, 20]), (0.13, 60, [40, 20, 20]), (0.13, 0, [20, 3, 3]), (0.3, 5, [9, 3, 3]), (9, 5, [2, 2, 2])],
 )
 def test_slow_calls_get_no_more_cycles_than_they_need(seconds, spike, calls):
-    machine, case = Machine(lambda name, side, pair, call: seconds * (1 + spike * (call % 20 == 0))), Evidence()
+    machine, known = Simulation(lambda name, side, pair, call: seconds * (1 + spike * (call % 20 == 0))), Evidence()
     for _ in calls:
-        case.record(machine.visit(plan=case.plan))
-    assert [len(visit["head"].blocks.seconds) for visit in case.samples] == calls
+        known.record(machine.one(plan=known.plan))
+    assert [len(samples["head"].blocks.seconds) for samples in known.samples] == calls
 
 
 def test_calls_that_are_often_very_slow_are_not_run_for_a_whole_cycle():
-    machine = Machine(lambda name, side, pair, call: 10 if call % 2 else 0.01)
-    assert len(machine.visit()["head"].blocks.seconds) == 4
+    machine = Simulation(lambda name, side, pair, call: 10 if call % 2 else 0.01)
+    assert len(machine.one()["head"].blocks.seconds) == 4
 
 
 def test_a_long_max_time_is_honoured_without_running_on():
-    machine = Machine(lambda *_: 1e-3, Target(max_time=40))
-    assert sum(machine.visit()["head"].blocks.seconds) == pytest.approx(4, abs=0.03)
+    machine = Simulation(lambda *_: 1e-3, Target(max_time=40))
+    assert sum(machine.one()["head"].blocks.seconds) == pytest.approx(4, abs=0.03)
 
 
 def suite(name, side, pair, call):
@@ -135,7 +80,7 @@ NAMES = ["slower", "noisy", "unlucky", *(f"steady{index}" for index in range(5))
 
 
 def test_further_pairs_go_only_to_flagged_and_undecided_rows():
-    rows = Machine(suite).compare(NAMES)
+    rows = Simulation(suite).compare(NAMES)
     assert {name: (row.verdict, row.pairs) for name, row in rows.items() if name != "unlucky"} == {
         "slower": ("slower", 5),
         "noisy": ("unsure", 15),
@@ -146,24 +91,24 @@ def test_further_pairs_go_only_to_flagged_and_undecided_rows():
 
 
 def test_a_flag_that_fresh_processes_do_not_repeat_is_never_reported():
-    assert Machine(suite).compare(NAMES)["unlucky"].verdict != "slower"
+    assert Simulation(suite).compare(NAMES)["unlucky"].verdict != "slower"
 
 
 def test_a_row_that_looks_flagged_is_confirmed_whatever_the_budget():
-    rows = Machine(suite).compare(NAMES, budget=1)
+    rows = Simulation(suite).compare(NAMES, budget=1)
     assert (rows["slower"].verdict, rows["slower"].pairs) == ("slower", 5)
     assert (rows["noisy"].verdict, rows["noisy"].pairs) == ("unsure", 3)
     assert "--budget" in rows["noisy"].notes[0]
 
 
 def test_measuring_stops_within_the_budget():
-    machine = Machine(suite)
+    machine = Simulation(suite)
     assert 3 < machine.compare(["noisy"], budget=12)["noisy"].pairs < 15
     assert machine.now <= 12
 
 
 def test_a_profile_leaves_out_the_turns_of_other_programs():
-    class Crowded(Process):
+    class Crowded(Worker):
         def time(self, calls, limit, *, core, profile, probe):
             seconds = super().time(calls, limit, core=core, profile=profile, probe=probe).seconds
             return Timing(seconds, seconds, alone=seconds / 4)
@@ -171,6 +116,7 @@ def test_a_profile_leaves_out_the_turns_of_other_programs():
         def finish(self, limit):
             return Outcome(Status.MEASURED, profile={("lib.py", "work"): (3, 8.0)})
 
-    workers = {"head": Crowded(Machine(lambda *_: 0.01), "one", "head")}
-    samples = Sampler(workers, Plan(profile=True), RealMachine(), rng=random.Random(0)).run()
+    machine = Simulation(lambda *_: 0.01)
+    workers = {"head": Crowded(machine, "one", "head")}
+    samples = Sampler(workers, Plan(profile=True), machine, rng=random.Random(0)).run()
     assert samples["head"].outcome.profile == {("lib.py", "work"): (3, pytest.approx(2.0))}

@@ -1,3 +1,5 @@
+import shutil
+
 import pytest
 
 from bench_core.errors import BenchError
@@ -26,6 +28,15 @@ def test_the_working_tree_is_copied_as_it_stands(tmp_path):
         "link.txt": "1",
     }
     assert (tmp_path / "tree" / "link.txt").is_symlink()
+
+
+def test_the_working_tree_is_copied_in_the_order_in_which_git_writes_a_commit(tmp_path, monkeypatch):
+    project = Project(tmp_path / "project", {f"data/{name}.txt": "" for name in ("b", "a", "Z", "a-b", "a/c", "é")})
+    copied = []
+    monkeypatch.setattr(shutil, "copy", lambda source, *_, **__: copied.append(source))
+    repository = Repository(project.folder)
+    export(repository, None, tmp_path / "tree")
+    assert copied == [project.folder / name for name in repository.paths("ls-files")]
 
 
 def test_a_sparse_checkout_is_exported_whole(tmp_path):

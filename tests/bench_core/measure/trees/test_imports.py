@@ -4,11 +4,10 @@ import json
 import os
 import subprocess
 import sys
-import sysconfig
 
 import pytest
 
-from tests.projects import CLOCK, LIBRARY, QUICK, SUITE, Project, oldest_python, takes
+from tests.projects import CLOCK, LIBRARY, QUICK, SUITE, Project, environment, oldest_python, takes
 
 FINDER = """
 import importlib.util, pathlib, sys
@@ -21,16 +20,6 @@ class Finder:
 
 sys.meta_path.append(Finder)
 """
-
-
-def environment(folder, files):
-    """A virtual environment that sees this one's packages, with `files` installed."""
-    subprocess.run([sys.executable, "-m", "venv", "--without-pip", folder], check=True)
-    (site,) = folder.glob("lib/*/site-packages")
-    for name, text in {"outer.pth": sysconfig.get_path("purelib"), **files}.items():
-        (site / name).parent.mkdir(exist_ok=True)
-        (site / name).write_text(text)
-    return folder / "bin" / "python"
 
 
 def change(comparison):
