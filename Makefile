@@ -4,6 +4,9 @@ INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 DATA_OPTION := $(if $(DATA),--data "$(DATA)")
 PYTEST := $(BIN)/pytest --numprocesses $(or $(JOBS),2) --dist loadfile --no-loadscope-reorder --benchmark-disable
 AGREEMENT := tests/evaluation/peers/test_agreement.py
+# What `make quick` does not even import.
+SLOW := actions bench_core/measure bench_dashboard/test_browser.py bench_dashboard/test_server.py \
+	docs/test_examples.py evaluation examples rlcore/collectors/test_distributed.py rlcore/losses/test_learning.py
 
 # The tests and the measurements start hundreds of interpreters, which should not each compile the project.
 unexport PYTHONDONTWRITEBYTECODE
@@ -25,7 +28,7 @@ pytest: .venv/dev.installed .venv-oldest/installed
 quick: .venv/dev.installed
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
-	$(PYTEST) --quick --ignore tests/docs/test_examples.py --ignore tests/evaluation --ignore tests/examples $(ARGS)
+	$(PYTEST) --quick -p no:schemathesis $(addprefix --ignore tests/,$(SLOW)) $(ARGS)
 
 # With CI set, a peer that is missing fails the tests.
 test-peers: .venv/dev.installed .venv/peers.installed
