@@ -17,7 +17,8 @@ _fixed: dict[int, int] = {}
 
 def take_over() -> None:
     """Note the fixed thresholds, and keep them from programs that the suite starts, whose faults nobody counts."""
-    _fixed.update({option: min(int(os.environ.pop(name)), 2**31 - 1) for name, option in _OPTIONS.items()})
+    for name in _OPTIONS.keys() & os.environ.keys():
+        _fixed[_OPTIONS[name]] = min(int(os.environ.pop(name)), 2**31 - 1)
 
 
 @contextlib.contextmanager

@@ -24,8 +24,8 @@ escaped: list[str] = []
 
 def keep_on(roots: Sequence[str]) -> None:
     def environment(command: Any, given: Mapping[Any, Any] | None) -> Mapping[Any, Any] | None:
-        words = [command] if isinstance(command, (str, bytes, os.PathLike)) else command
-        line = " ".join(map(os.fsdecode, words))
+        words = command if isinstance(command, (list, tuple)) else [command]
+        line = " ".join(os.fsdecode(word) if isinstance(word, bytes) else str(word) for word in words)
         if _IGNORES_PATH.search(line) and not any(root in line.partition("PYTHONPATH=")[2] for root in roots):
             escaped[:] = [line]
         env: Mapping[Any, Any] = os.environ if given is None else given

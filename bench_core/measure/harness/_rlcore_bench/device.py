@@ -14,7 +14,7 @@ _HAS_DRIVER = Path("/dev/nvidiactl").exists()
 def _cuda() -> Any:
     """`torch.cuda`, if this process has used it. Nothing here imports torch or starts CUDA."""
     cuda = getattr(sys.modules.get("torch"), "cuda", None)
-    return cuda if cuda is not None and cuda.is_initialized() else None
+    return cuda if getattr(cuda, "is_initialized", bool)() is True else None
 
 
 def in_use() -> bool:
@@ -26,16 +26,18 @@ def unwatched() -> str | None:
     return next((name for name in _OTHER_LIBRARIES if name in sys.modules), None) if _HAS_DRIVER else None
 
 
-def wait() -> None:
-    """Return when the queued work is done. After a device fault this raises, for the rest of the process's life."""
+def wait() -> bool:
+    """Wait for the queued work, and say whether there is a GPU to wait for. After a device fault this always raises."""
     cuda = _cuda()
-    if cuda is not None:
-        cuda.synchronize()
-        # Waiting for a device opens a context on it, so those that hold no memory are left alone.
-        count = cuda.device_count()
-        for index in range(count if count > 1 else 0):
-            if cuda.memory_reserved(index):
-                cuda.synchronize(index)
+    if cuda is None:
+        return False
+    cuda.synchronize()
+    # Waiting for a device opens a context on it, so those that hold no memory are left alone.
+    count = getattr(cuda, "device_count", int)()
+    for index in range(count if count > 1 else 0):
+        if cuda.memory_reserved(index):
+            cuda.synchronize(index)
+    return True
 
 
 def fault() -> str | None:
@@ -49,6 +51,6 @@ def fault() -> str | None:
 def name() -> str | None:
     """The model of the GPU in use."""
     cuda = _cuda()
-    with contextlib.suppress(RuntimeError):
+    with contextlib.suppress(Exception):  # A name is never worth a failed benchmark.
         return None if cuda is None else str(cuda.get_device_name())
     return None

@@ -17,7 +17,7 @@ _MOST_ITEMS, _MOST_DEPTH = 20, 3
 def is_benchmark(item: Any) -> bool:
     """Whether it has the `benchmark` fixture, or looks as if it will ask for it while it runs."""
     names = getattr(item, "fixturenames", ())
-    if "benchmark" in names or "request" not in names:
+    if "benchmark" in names or "request" not in names or not hasattr(item, "function"):
         return "benchmark" in names
     info = item._fixtureinfo
     sources = [item.function, *(each.func for found in info.name2fixturedefs.values() for each in found)]

@@ -109,6 +109,7 @@ class Driver:
             notes=self.left_out(session, items),
             modules=self.channel.new_modules(),
         )
+        aftermath()  # What happened during collection is no benchmark's.
         queue = [items[name] for name in names or ()]
         while names is not None and self.idle():
             self.outcome, self.time_limit, self.armed = {"status": "measured", "left_out": False}, None, True

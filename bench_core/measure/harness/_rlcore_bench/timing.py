@@ -63,8 +63,8 @@ class Calls:
             for _ in all_but_one:
                 target(*args, **kwargs)
             self.result = target(*args, **kwargs)
-            device.wait()
-            return timer() - start
+            end = timer()
+            return (timer() if device.wait() else end) - start
         finally:
             if profiler:
                 profiler.disable()
