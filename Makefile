@@ -5,8 +5,10 @@ DATA_OPTION := $(if $(DATA),--data "$(DATA)")
 PYTEST := $(BIN)/pytest --numprocesses $(or $(JOBS),2) --dist loadfile --no-loadscope-reorder --benchmark-disable
 AGREEMENT := tests/evaluation/peers/test_agreement.py
 # What `make quick` does not even import.
-SLOW := actions bench_core/measure bench_dashboard/test_browser.py bench_dashboard/test_server.py \
-	docs/test_examples.py evaluation examples rlcore/collectors/test_distributed.py rlcore/losses/test_learning.py
+SLOW := actions bench_core/measure docs/test_examples.py evaluation examples test_views_agree.py \
+	bench_cli/test_init.py bench_cli/test_result_commands.py bench_core/workflows/test_deliver.py \
+	bench_dashboard/test_browser.py bench_dashboard/test_pages.py bench_dashboard/test_server.py \
+	rlcore/collectors/test_collection.py rlcore/collectors/test_distributed.py rlcore/losses/test_learning.py
 
 # The tests and the measurements start hundreds of interpreters, which should not each compile the project.
 unexport PYTHONDONTWRITEBYTECODE
