@@ -10,8 +10,8 @@ CYCLE = 20
 """Calls are timed in multiples of this, so a cost paid on every 2nd, 4th, 5th, 10th or 20th is counted exactly."""
 
 _SPIKE = 1.5
-# The share of a sample's time from which one slow block is worth following up, and several make a rare cost.
-_WORTH_WATCHING, _WORTH_COUNTING = 0.025, 0.04
+# Slow blocks that add less than this share to a sample's time are not followed up.
+_WORTH_WATCHING = 0.04
 _LEAST_FOR_A_TREND = 9
 # A ratio wanders by about this much in a sample even where single blocks agree. A trend needs this many errors.
 _UNSTEADY, _CLEAR_TREND = 0.01, 3.5
@@ -84,7 +84,7 @@ def period(calls: int, seconds: Sequence[float]) -> int | None:
         return None
     *_, second, _ = sorted(excess.values())
     met = [index for index, extra in excess.items() if extra > second / 2]
-    if sum(min(excess[index], second) for index in met) < _WORTH_COUNTING * sum(seconds):
+    if sum(min(excess[index], second) for index in met) < _WORTH_WATCHING * sum(seconds):
         return None
     gaps = [after - before for before, after in pairwise(met)]
     gap: float = statistics.median_low(gaps)

@@ -69,8 +69,9 @@ def automatic(take: Take, target: Target, plan: Plan) -> int:
         elif warming_calls > 0 and warming_time > 0:
             costs = []
     if plan.first:
+        goal = len(costs)
         _rule_out_growth(take, target, calls, costs)
-        _wait_for_repeat(take, target, calls, costs)
+        _wait_for_repeat(take, target, calls, costs, goal)
     return len(costs)
 
 
@@ -107,9 +108,8 @@ def _rule_out_growth(take: Take, target: Target, calls: int, costs: list[Cost]) 
         costs += [take(calls) for _ in range(step * max(1, len(costs) // 2 // step))]
 
 
-def _wait_for_repeat(take: Take, target: Target, calls: int, costs: list[Cost]) -> None:
-    """One slow block may be a one-off or a rare cost. Going on for as long again after it tells which."""
-    goal = len(costs)
+def _wait_for_repeat(take: Take, target: Target, calls: int, costs: list[Cost], goal: int) -> None:
+    """One slow block may be a one-off or a rare cost. Going on for `goal` blocks after it tells which."""
     while len(costs) < 2 * goal:
         if all(watched([cost.timed[side] for cost in costs]) >= goal for side in costs[-1].timed):
             return
