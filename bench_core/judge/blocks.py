@@ -102,8 +102,24 @@ def _excess(seconds: Sequence[float]) -> dict[int, float]:
     return {index: each - usual for index, each in enumerate(seconds) if each - usual > limit}
 
 
-def trend(base: Sequence[float], head: Sequence[float]) -> tuple[float, float] | None:
-    """How far the log of the sides' ratio moved from the first third of the blocks to the last, and its error."""
+@dataclass(frozen=True)
+class Trend:
+    """The log of the sides' ratio in one sample: its median, and its `move` from the first third to the last."""
+
+    level: float
+    move: float
+    move_error: float
+
+    def most_growth(self, times_longer: float) -> float:
+        """The most that a cost which grows steadily from nothing could add to the mean of a longer run, as a log."""
+        # The thirds lie 2/3 of the sample apart, and a run's mean is its value halfway.
+        by_move = 0.75 * (abs(self.move) + 2 * self.move_error)
+        by_level = abs(self.level) + 2 * self.move_error / math.sqrt(6)
+        return min(by_move, by_level) * times_longer
+
+
+def trend(base: Sequence[float], head: Sequence[float]) -> Trend | None:
+    """None if there are too few blocks to tell."""
     ratios = [math.log(old / new) for old, new in zip(base, head, strict=False) if old > 0 and new > 0]
     if len(ratios) < _LEAST_FOR_A_TREND:
         return None
@@ -111,7 +127,7 @@ def trend(base: Sequence[float], head: Sequence[float]) -> tuple[float, float] |
     # For normal noise the median step is 0.95 deviations, and the median of n values errs by 1.25 deviations / √n.
     deviation = statistics.median(abs(after - before) for before, after in pairwise(ratios)) / 0.95
     move = statistics.median(ratios[-third:]) - statistics.median(ratios[:third])
-    return move, 1.25 * deviation * math.sqrt(2 / third)
+    return Trend(statistics.median(ratios), move, 1.25 * deviation * math.sqrt(2 / third))
 
 
 def drifts(pairs: Sequence[tuple[Blocks, Blocks]]) -> bool:
@@ -119,6 +135,6 @@ def drifts(pairs: Sequence[tuple[Blocks, Blocks]]) -> bool:
     moved = weight = 0.0
     for base, head in pairs:
         if found := trend(base.seconds, head.seconds):
-            span, variance = head.calls * len(head.seconds), found[1] ** 2 + _UNSTEADY**2
-            moved, weight = moved + found[0] * span / variance, weight + span**2 / variance
+            span, variance = head.calls * len(head.seconds), found.move_error**2 + _UNSTEADY**2
+            moved, weight = moved + found.move * span / variance, weight + span**2 / variance
     return abs(moved) > _CLEAR_TREND * math.sqrt(weight)

@@ -102,10 +102,9 @@ def _rule_out_growth(take: Take, target: Target, calls: int, costs: list[Cost]) 
     step = -(-CYCLE // calls)
     while len(sides := list(costs[-1].timed)) == 2 and (spent := sum(cost.calls for cost in costs)) < target.max_time:
         found = trend(*([cost.timed[side] for cost in costs] for side in sides))
-        # The thirds lie 2/3 of the sample apart, and a run's mean is its value halfway.
-        if not found or 0.75 * (abs(found[0]) + 2 * found[1]) * target.max_time / spent < _MOST_UNSEEN_GROWTH:
+        if not found or found.most_growth(target.max_time / spent) < _MOST_UNSEEN_GROWTH:
             return
-        costs += [take(calls) for _ in range(step * max(1, len(costs) // 2 // step))]
+        costs += [take(calls) for _ in range(step * max(1, len(costs) // 4 // step))]
 
 
 def _wait_for_repeat(take: Take, target: Target, calls: int, costs: list[Cost], goal: int) -> None:
