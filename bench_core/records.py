@@ -324,3 +324,10 @@ class Comparison(Record):
     def counts(self) -> dict[Verdict, int]:
         found = Counter(row.verdict for row in self.rows)
         return {verdict: found[verdict] for verdict in Verdict}
+
+    @computed_field  # type: ignore[prop-decorator]
+    @property
+    def reported(self) -> dict[Verdict, int]:
+        """The counts that reports show and the gate goes by. They differ from `counts` only through trials."""
+        found = Counter(row.reported for row in self.rows)
+        return {verdict: found[verdict] for verdict in Verdict}

@@ -67,7 +67,7 @@ class RunSummary(Record):
 class ComparisonSummary(Record):
     """A stored comparison without its rows. `dirty`, `branch` and `message` describe the head side.
 
-    `counts` are as reports give them: a row counts under its trial's verdict where that is what they show.
+    `counts` are the comparison's `reported` ones.
     """
 
     id: int

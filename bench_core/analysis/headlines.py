@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Mapping
 
-from bench_core.analysis.trials import as_reported
 from bench_core.project.policy import has_answer
 from bench_core.records import Comparison, Row, Verdict
 
@@ -25,7 +24,7 @@ def headline(comparison: Comparison) -> Verdict:
 
     It is `incomparable` if nothing was compared.
     """
-    counts = as_reported(comparison).counts
+    counts = comparison.reported
     if flag := most_urgent(counts):
         return flag
     if counts[Verdict.UNSURE] or comparison.partial:

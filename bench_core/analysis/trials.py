@@ -6,7 +6,7 @@ is what a reader is shown, unless that would hide a verdict which fails the gate
 
 from bench_core.records import Comparison, Row, Trial, Verdict
 
-PARTIAL = "Measuring was cut short, so this result is partial. It passes no gate and is not stored."
+PARTIAL = "Measuring was cut short, so this result is partial. It fails every gate, and is not stored."
 _KINDS = {Verdict.ADDED: "A new benchmark", Verdict.REMOVED: "A removed benchmark"}
 
 
@@ -20,10 +20,11 @@ def as_reported(comparison: Comparison) -> Comparison:
 
 def _folded(row: Row, trial: Trial) -> Row:
     if trial.change is None:
-        return row.replace(trial=None, verdict=row.reported, notes=(*row.notes, *trial.notes))
-    gist = (
-        f"{_kind(row)}, {_times(1 + trial.change)}× the base's speed with the {trial.definition}'s definition on both."
-    )
+        # Figures from two definitions would only mislead, unless they are what fails the gate.
+        hidden = dict.fromkeys(("change", "low", "high") if row.reported is Verdict.UNSURE else ())
+        return row.replace(**hidden, trial=None, verdict=row.reported, notes=(*row.notes, *trial.notes))
+    version = "old" if trial.definition == "base" else "new"
+    gist = f"{_kind(row)}, {_times(1 + trial.change)}× the base's speed. Its {version} version ran on both sides' code."
     if row.verdict in (Verdict.SLOWER, Verdict.FAILED) and trial.verdict is not Verdict.SLOWER:
         return row.replace(trial=None, notes=(*row.notes, gist))
     # An edited row's own notes explain numbers that are no longer shown.

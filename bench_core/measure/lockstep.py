@@ -8,7 +8,7 @@ from bench_core.measure.progress import Progress
 from bench_core.measure.schedule.evidence import Evidence
 from bench_core.measure.schedule.looks import Schedule
 from bench_core.measure.schedule.pairs import Pairs
-from bench_core.measure.schedule.plan import Plan
+from bench_core.measure.schedule.plan import Earlier, Plan
 from bench_core.measure.trees.copies import BASE, HEAD
 from bench_core.project.policy import Policy, matches
 from bench_core.project.settings import Settings
@@ -36,7 +36,9 @@ class LockStep:
     ) -> None:
         names = [name for name in {**pairs.found[HEAD], **pairs.found[BASE]} if only is None or name in only]
         chosen = shard_names(names, *shard) if shard else set(names)
-        self.evidence = {name: _before_measuring(name, pairs, settings) for name in names if name in chosen}
+        # The first pair must meet what the benchmarks that are not measured here leave behind.
+        earlier = Earlier.FILE if shard is None and only is None else Earlier.SUITE
+        self.evidence = {name: _before_measuring(name, pairs, settings, earlier) for name in names if name in chosen}
         self.shard = Shard(index=shard[0], count=shard[1], rows=len(names)) if shard else None
         self.pairs = pairs
         self.size = len(names)
@@ -62,7 +64,7 @@ class LockStep:
         )
 
 
-def _before_measuring(name: str, pairs: Pairs, settings: Settings) -> Evidence:
+def _before_measuring(name: str, pairs: Pairs, settings: Settings, earlier: Earlier) -> Evidence:
     sides = [found[name] for found in pairs.found.values() if name in found]
     exclusive = pairs.apart or any(side.exclusive for side in sides) or matches(name, settings.exclusive)
-    return Evidence(Plan(exclusive=exclusive))
+    return Evidence(Plan(exclusive=exclusive, earlier=earlier))

@@ -59,7 +59,7 @@ def row(name: str, known: Evidence, judgement: paired.Judgement | None, threshol
         notes.append(f"Each {side} process had one slow moment, which is not counted.")
     if verdict is Verdict.UNSURE:
         notes.append(_advice(judgement, known, threshold))
-    elif verdict is Verdict.SAME and side and _may_recur(known):
+    elif side and verdict is not (Verdict.SLOWER if side == HEAD else Verdict.FASTER) and _may_recur(known, side):
         verdict = Verdict.UNSURE
         notes.append("There were too few calls to tell whether it recurs. More rounds or a longer max_time would.")
     return plain_row(base, head, verdict, *notes).replace(
@@ -102,10 +102,11 @@ def _side_with_one_off(known: Evidence, threshold: float) -> str | None:
     return HEAD if min(shifts) > limit else BASE if max(shifts) < -limit else None
 
 
-def _may_recur(known: Evidence) -> bool:
+def _may_recur(known: Evidence, side: str) -> bool:
     """Whether no sample went on for long enough after its slow moment to show that it was a one-off."""
-    spans = (blocks.calls * (len(blocks.seconds) - 1) for pair in known.samples if (blocks := pair[HEAD].blocks))
-    return known.watched < max(2, min(spans))
+    samples = [blocks for pair in known.samples if (blocks := pair[side].blocks)]
+    late = all(2 * each.seconds.index(max(each.seconds)) >= len(each.seconds) for each in samples)
+    return late or known.watched < max(2, min(each.calls * (len(each.seconds) - 1) for each in samples))
 
 
 def _advice(judgement: paired.Judgement, known: Evidence, threshold: float) -> str:

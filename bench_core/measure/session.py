@@ -23,14 +23,15 @@ from bench_core.records import Result, Row, Shard, Side, Status
 
 __all__ = ["PATIENCE", "DoesNotRun", "Measurement", "Progress", "Session", "Suite", "is_dirty"]
 
-_INTERRUPTIONS = (KeyboardInterrupt, SystemExit)
+_INTERRUPTIONS = (KeyboardInterrupt, SystemExit, DoesNotRun)
 
 
 @dataclass(frozen=True)
 class Measurement:
     """Two revisions, judged. `base` and `head` hold only each side's environment and protocol.
 
-    `interruption` is the Ctrl-C or termination that cut it short, for the caller to raise once the rows are safe.
+    `interruption` is what cut it short: Ctrl-C, termination, or a side that no longer starts. The caller raises it
+    once the rows are safe.
     """
 
     base: Side

@@ -4,16 +4,14 @@ from collections import Counter
 from collections.abc import Mapping
 
 from bench_core.analysis.headlines import FLAGS, URGENCY, headline
-from bench_core.analysis.trials import as_reported
 from bench_core.records import Comparison, Verdict
 from bench_core.wording import count
 
 
 def brief(comparison: Comparison) -> str:
     """For a title, such as `2 slower (1 muted), 1 faster`."""
-    reported, lead = as_reported(comparison), headline(comparison)
-    counts, muted = reported.counts, _muted(reported)
-    match lead:
+    counts, muted = comparison.reported, _muted(comparison)
+    match headline(comparison):
         case Verdict.UNSURE if comparison.partial:
             return "cut short, with no clear change so far"
         case Verdict.UNSURE:
@@ -27,8 +25,7 @@ def brief(comparison: Comparison) -> str:
 
 def sentence(comparison: Comparison) -> str:
     """For the top of a page, such as `2 benchmarks got slower, and 1 failed`."""
-    reported, lead = as_reported(comparison), headline(comparison)
-    counts = reported.counts
+    counts, lead = comparison.reported, headline(comparison)
     failed = counts[Verdict.FAILED]
     match lead:
         case Verdict.UNSURE:
@@ -39,7 +36,7 @@ def sentence(comparison: Comparison) -> str:
             return "Nothing could be compared"
     also = f", and {failed} failed" if failed and lead is Verdict.SLOWER else ""
     what = "failed" if lead is Verdict.FAILED else f"got {lead}"
-    return f"{count(counts[lead], 'benchmark')} {what}{also}{_muted(reported).get(lead, '')}"
+    return f"{count(counts[lead], 'benchmark')} {what}{also}{_muted(comparison).get(lead, '')}"
 
 
 def tally(counts: Mapping[Verdict, int]) -> str:
@@ -50,5 +47,5 @@ def tally(counts: Mapping[Verdict, int]) -> str:
 
 
 def _muted(comparison: Comparison) -> dict[Verdict, str]:
-    found = Counter(row.verdict for row in comparison.rows if row.muted)
+    found = Counter(row.reported for row in comparison.rows if row.muted)
     return {verdict: f" ({amount:,} muted)" for verdict, amount in found.items()}

@@ -8,6 +8,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from bench_core.errors import BenchError
+from bench_core.formats import read_file
 from bench_core.project.context import Context
 from bench_core.records import Comparison, Run
 from bench_core.store import Receipt
@@ -39,7 +40,9 @@ def deliver(
 
     unsent = add is not None and not record.partial
     try:
-        if output:
+        if output and record.partial and _holds_whole(output):
+            frontend.tell(f"{output} is left as it was: it holds an earlier, whole result.")
+        elif output:
             with attempt():
                 write_file(output, text)
                 saved = output
@@ -76,6 +79,13 @@ def write_file(path: Path, text: str) -> None:
         path.write_text(text + "\n", encoding="utf-8")
     except OSError as error:
         raise BenchError(f"{path} cannot be written: {error.strerror}") from error
+
+
+def _holds_whole(path: Path) -> bool:
+    try:
+        return path.is_file() and not any(record.partial for record in read_file(path))
+    except BenchError:
+        return False
 
 
 def _rescue(context: Context, text: str) -> Path | None:

@@ -4,6 +4,7 @@ from collections.abc import Collection
 from pathlib import Path
 
 from bench_core.errors import BenchError, GateFailed
+from bench_core.formats import read_comparison
 from bench_core.project.context import Context
 from bench_core.project.policy import failing_rows, has_answer
 from bench_core.project.rules import Overrules, binding_rules
@@ -25,7 +26,6 @@ def conclude(*judged: tuple[Comparison, Collection[Verdict]]) -> None:
 
 
 def gate(context: Context, frontend: Frontend, file: Path, typed: Overrules, accept_label: str) -> None:
-    from bench_core.formats import read_comparison
     from bench_core.github.client import connect
 
     comparison, event = read_comparison(file), context.event

@@ -172,7 +172,7 @@ def get_pull(site: SiteDep, reader: ReaderDep, number: IdPath, project: Label) -
             problem = str(error)
         found.append(api.Standing(testbed=push.stored.testbed, comparison=comparison, problem=problem))
     if not found:
-        raise NotFoundError(f"nothing is stored for pull request {number} yet")
+        raise NotFoundError(f"the project {project!r} has nothing stored for pull request {number}")
     return found
 
 

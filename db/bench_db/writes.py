@@ -12,7 +12,6 @@ import numpy as np
 from pydantic_core import to_json
 from sqlalchemy import Connection, Table, insert, select, update
 
-from bench_core.analysis.trials import as_reported
 from bench_core.records import Comparison, Result, Run, Status
 from bench_core.store import Receipt, require_whole
 from bench_db import schema
@@ -59,7 +58,7 @@ def insert_one(connection: Connection, table: Table, /, **values: Any) -> int:
 def _digest(record: Run | Comparison) -> bytes:
     """Defaults are left out, so that a field added in a later release does not make old content new."""
     if isinstance(record, Comparison):
-        content = record.model_dump_json(exclude_defaults=True, exclude={"counts"})
+        content = record.model_dump_json(exclude_defaults=True, exclude={"counts", "reported"})
     else:
         content = f"{record.mainline}{record.model_dump_json(exclude_defaults=True, exclude=_FROM_THE_CLONE)}"
     return hashlib.sha256(content.encode()).digest()
@@ -92,7 +91,7 @@ def _add_comparison(connection: Connection, comparison: Comparison, shared: dict
         dirty=comparison.head.dirty,
         branch=comparison.head.branch,
         message=comparison.head.message,
-        counts=json.dumps(as_reported(comparison).counts),
+        counts=json.dumps(comparison.reported),
         document=zlib.compress(comparison.model_dump_json().encode(), 3),
     )
 

@@ -1,10 +1,12 @@
 """What the pairs so far have shown of one benchmark, and how that changes the plan for the next."""
 
+import statistics
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 
 from bench_core.judge import paired
 from bench_core.judge.blocks import Blocks, drifts, time_per_call
+from bench_core.measure.harness.protocol import Outcome
 from bench_core.measure.schedule.plan import Earlier, Plan, Sample
 from bench_core.measure.trees.copies import BASE, HEAD
 from bench_core.records import Hotspot, Status
@@ -12,11 +14,13 @@ from bench_core.records import Hotspot, Status
 _APART = "Measured with one side alive at a time, which is noisier"
 _PLAIN_ALLOCATOR = "Timed with the allocator left alone, as in a plain run, because the sides differ in page faults."
 _FULL_LENGTH = "Timed for as long as a plain run, because the change seemed to move during shorter samples."
+_LONGER = "Timed in longer samples, because the first pair met a rare cost that shorter ones missed."
+_HALF_LAZY = "Only one side's target returns an iterator, whose work may not be timed. Consume it inside the target."
 
 # A page fault costs up to this many seconds, in a virtual machine. A smaller share of a call than this is ignored.
 _FAULT_SECONDS, _NEGLIGIBLE = 4e-6, 0.025
 _UNEQUAL_FAULTS, _UNEQUAL_HELP = 0.1, 0.15
-_CLEAR_CHANGE = 0.04
+_CLEAR_CHANGE, _LARGE_CHANGE = 0.04, 0.15
 # How many times faster or slower than before a benchmark may run, with so little run before it, and be the same work.
 _SAME_WORK = {Earlier.NOTHING: 2.0, Earlier.FILE: 2.0, Earlier.SUITE: 3.0}
 
@@ -34,10 +38,15 @@ class Evidence:
     closed: bool = False
     seconds: float = 0.0
 
+    def __post_init__(self) -> None:
+        self._earlier_at_first = self.plan.earlier
+
     def record(self, samples: dict[str, Sample]) -> None:
         """Take in one pair. If it shows the plan to be wrong, change the plan, and drop what was measured wrongly."""
         if self._should_retry(samples):
             return
+        if len({bool(sample.timings[-1].lazy) for sample in samples.values() if sample.timings}) > 1:
+            samples = samples | {HEAD: Sample(Outcome(Status.INCOMPARABLE, _HALF_LAZY))}
         if sum(bool(sample.blocks and time_per_call(sample.blocks) > 0) for sample in samples.values()) < 2:
             self.samples.append(samples)
             self.closed = True
@@ -53,7 +62,7 @@ class Evidence:
                 return
             self._start_again(_PLAIN_ALLOCATOR)
         if self.plan.first:
-            earlier = Earlier.NOTHING if plan.earlier is Earlier.FILE else plan.earlier
+            earlier = Earlier.NOTHING if plan.earlier is self._earlier_at_first else plan.earlier
             plan = replace(plan, earlier=earlier, plain_allocator=plan.plain_allocator or _may_hide(samples, pair))
         self.plan = plan
         self.watched = max(self.watched, min(sample.watched for sample in samples.values()))
@@ -62,6 +71,24 @@ class Evidence:
         self.notes += {n: None for sample in samples.values() for n in sample.outcome.notes if n not in self.notes}
         if self._drifts():
             self._start_again(_FULL_LENGTH, full_length=True)
+        elif self._only_the_first_saw_it():
+            self._repeat_the_first()
+
+    def _only_the_first_saw_it(self) -> bool:
+        """Whether later pairs lack a large change of the first. The estimate would take that for an outlier."""
+        if len(self.pairs) != paired.LOOKS[0]:
+            return False
+        first, *later = (pair.log_ratio for pair in self.pairs)
+        return abs(first) > _LARGE_CHANGE and statistics.fmean(later) / first < 0.5
+
+    def _repeat_the_first(self) -> None:
+        """Give every pair what the first had and the later ones lacked, if there is anything."""
+        first, last = self.samples[0][HEAD], self.samples[-1][HEAD]
+        if last.unprepared and not first.unprepared:
+            why = "it needs what an earlier benchmark leaves, which must run that way."
+            self._start_again(f"{_APART}, because {why}", exclusive=True, first=True, earlier=Earlier.FULL)
+        elif self.plan.period:  # It was misjudged. In twice the first's calls, whatever that met comes twice.
+            self._start_again(_LONGER, least_calls=2 * sum(first.sizes), period=None, recurring=False)
 
     @property
     def _trying_plain_allocator(self) -> bool:
@@ -122,13 +149,13 @@ class Evidence:
             if now * factor < min(before) or (now > factor * max(before) and not self._trying_plain_allocator):
                 return True
         low, high = min(old.log_ratio for old in known), max(old.log_ratio for old in known)
-        vanished = (low > _CLEAR_CHANGE and pair.log_ratio < low / 2) or (
-            high < -_CLEAR_CHANGE and pair.log_ratio > high / 2
-        )
-        return vanished and had < Earlier.SUITE and not self._trying_plain_allocator
+        # Running the rest of the file in full is dear, so that takes more than noise could give.
+        clear = _CLEAR_CHANGE if had < Earlier.SUITE else _LARGE_CHANGE
+        vanished = (low > clear and pair.log_ratio < low / 2) or (high < -clear and pair.log_ratio > high / 2)
+        return vanished and not self._trying_plain_allocator
 
     def _drifts(self) -> bool:
-        if len(self.pairs) not in paired.LOOKS or self.plan.full_length or self.plan.exclusive:
+        if len(self.pairs) not in paired.LOOKS or self.plan.full_length:
             return False
         return drifts([_blocks(samples) for samples in self.samples])
 

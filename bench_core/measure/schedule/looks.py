@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from typing import Protocol
 
@@ -10,7 +11,7 @@ from bench_core.judge.hotspots import hotspots
 from bench_core.measure.progress import Progress
 from bench_core.measure.schedule.evidence import Evidence
 from bench_core.measure.schedule.plan import Plan, Sample
-from bench_core.measure.trees.copies import BASE, HEAD
+from bench_core.measure.trees.copies import BASE, HEAD, DoesNotRun
 from bench_core.project.policy import Policy
 from bench_core.records import Verdict
 
@@ -52,7 +53,8 @@ class Schedule:
         while goals := self._affordable(self.judgements(), deadline - self._clock()):
             self._reach(goals, "Settling open rows")
         judgements = self.judgements()
-        self._profile([name for name, judgement in judgements.items() if judgement.verdict is Verdict.SLOWER])
+        with suppress(DoesNotRun):  # The verdicts stand without their explanation.
+            self._profile([name for name, judgement in judgements.items() if judgement.verdict is Verdict.SLOWER])
         return judgements
 
     def judgements(self) -> dict[str, paired.Judgement]:

@@ -22,6 +22,8 @@ _LEAST_BLOCKS, _LEAST_PEDANTIC_ROUNDS = 3, 5
 _SIZES = tuple(size for size in range(1, CYCLE + 1) if CYCLE % size == 0)
 # The first pair watches this many calls for a rare cost if they take up to 5 ms, with room for a slow moment.
 _WATCHED_CALLS, _LONGEST_WATCHED_CALL = 200, 0.0075
+# A side may be the quicker one only because it puts work off, so its calls count even if the other's take this long.
+_LONGEST_OTHER_CALL = 0.025
 # It also goes on while a trend could add this much, as a log, to the mean of a plain run.
 _MOST_UNSEEN_GROWTH = 0.22
 
@@ -80,7 +82,7 @@ def _enough(calls: int, costs: Sequence[Cost], wanted: float, plan: Plan) -> boo
     spent, done = sum(seconds), calls * len(seconds)
     if len(seconds) < 2 or max(spent, len(seconds) * BLOCK_SECONDS / 4) < wanted:
         return False
-    if done < _least_calls(min(seconds) / calls, plan):
+    if done < _least_calls(_quickest(costs) / calls, plan):
         return False
     if plan.period:
         return done % plan.period < calls
@@ -94,17 +96,30 @@ def _least_calls(fastest_call: float, plan: Plan) -> int:
     if plan.first and fastest_call <= _LONGEST_WATCHED_CALL:
         # With one side alive at a time, the second only repeats the first, so it cannot wait for a repeat of its own.
         return _WATCHED_CALLS * (2 if plan.exclusive else 1)
-    return plan.period or 0
+    return max(plan.period or 0, plan.least_calls)
+
+
+def _quickest(costs: Sequence[Cost]) -> float:
+    """The shortest block, on the quicker side if the slower one's calls are not too long."""
+    cost = min(costs, key=lambda cost: cost.calls)
+    least, most = min(cost.timed.values()), max(cost.timed.values())
+    return cost.calls * least / most if most > 0 and cost.calls <= _LONGEST_OTHER_CALL else cost.calls
 
 
 def _rule_out_growth(take: Take, target: Target, calls: int, costs: list[Cost]) -> None:
     """State that grows with each call costs little in a short sample, and much in a plain run of `max_time`."""
     step = -(-CYCLE // calls)
-    while len(sides := list(costs[-1].timed)) == 2 and (spent := sum(cost.calls for cost in costs)) < target.max_time:
-        found = trend(*([cost.timed[side] for cost in costs] for side in sides))
-        if not found or found.most_growth(target.max_time / spent) < _MOST_UNSEEN_GROWTH:
+    while (spent := sum(cost.calls for cost in costs)) < target.max_time:
+        if not _may_grow(costs, target.max_time / spent):
             return
         costs += [take(calls) for _ in range(step * max(1, len(costs) // 4 // step))]
+
+
+def _may_grow(costs: Sequence[Cost], times_longer: float, *, if_too_few: bool = False) -> bool:
+    if len(sides := list(costs[-1].timed)) != 2:
+        return False
+    found = trend(*([cost.timed[side] for cost in costs] for side in sides))
+    return found.most_growth(times_longer) >= _MOST_UNSEEN_GROWTH if found else if_too_few
 
 
 def _wait_for_repeat(take: Take, target: Target, calls: int, costs: list[Cost], goal: int) -> None:
@@ -131,12 +146,16 @@ def pedantic(take: Take, target: Target, plan: Plan) -> int:
     for _ in range(target.warmup_rounds):
         take(calls)
     spent, fastest = 0.0, float("inf")
+    costs: list[Cost] = []
     for done in range(1, rounds):
-        whole = take(calls).whole
+        costs.append(take(calls))
+        whole = costs[-1].whole
         spent, fastest = spent + whole, min(fastest, whole / calls)
         # Twice the watch, since there is no waiting for a repeat here.
         least = max(_LEAST_PEDANTIC_ROUNDS, (2 if plan.first else 1) * _least_calls(fastest, plan) / calls)
-        if done >= least and spent >= _LONGEST_PEDANTIC_SAMPLE and not (plan.every_round or plan.full_length):
+        if done < least or spent < _LONGEST_PEDANTIC_SAMPLE or plan.every_round or plan.full_length:
+            continue
+        if not (plan.first and spent < _LONGEST_CYCLE and _may_grow(costs, rounds / done, if_too_few=True)):
             return done
     take(calls)
     return rounds

@@ -1,5 +1,6 @@
 """A pair: one fresh worker for each side, which sample some benchmarks and end."""
 
+import itertools
 import random
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
@@ -142,6 +143,12 @@ class Pairs:
                 else:
                     samples = self._sample_one(name, remaining.pop(name), having, models.get(name))
                     notes = self._row_notes(name, files if len(sides) > 1 and entry.plan.first else {})
+                    bare = (
+                        any(files[other] == files[name] for other in unfit & {*_before(files, name)})
+                        if unfit
+                        else False
+                    )
+                    samples = {side: replace(sample, unprepared=bare) for side, sample in samples.items()}
                     lost = {side: _UNSTABLE_ID for side in sides if name in self.found[side]}
                     yield name, lost | {side: _amended(s, entry.earlier, notes) for side, s in samples.items()}
                 # After a crash both sides start afresh, so that their processes stay equally old.
@@ -183,8 +190,9 @@ class Pairs:
         if len(set(values)) > 1:
             notes.append(f"Its parameters differ between the two sides: {values[0][:80]} against {values[1][:80]}.")
         if self._marked and files:
-            before = list(files)[: list(files).index(name)]
-            notes += [_WITHOUT] * any(other in self._marked and files[other] == files[name] for other in before)
+            notes += [_WITHOUT] * any(
+                other in self._marked and files[other] == files[name] for other in _before(files, name)
+            )
         return notes
 
     def _start(
@@ -220,6 +228,10 @@ class Pairs:
 
 def _test(name: str) -> str:
     return name.partition("[")[0]
+
+
+def _before(files: Mapping[str, str | None], name: str) -> Iterator[str]:
+    return itertools.takewhile(lambda other: other != name, files)
 
 
 def _amended(sample: Sample, had: Earlier, notes: Sequence[str]) -> Sample:

@@ -32,6 +32,7 @@ class Plan:
     """Some calls in each cycle cost more than the rest."""
     period: int | None = None
     """The calls from one rare cost to the next."""
+    least_calls: int = 0
     full_length: bool = False
     """Sample for as long as a plain run would."""
     plain_allocator: bool = False
@@ -67,6 +68,8 @@ class Sample:
     crowded: bool = False
     """It had such helpers, while other programs took cores from them."""
     earlier: Earlier = Earlier.FULL
+    unprepared: bool = False
+    """An earlier benchmark of its file did not run, because that one needs its side to be alone."""
     busy_in_background: bool = False
     cut: bool = False
     """It ran fewer `pedantic` rounds than it asked for."""

@@ -18,7 +18,7 @@ def awaiting_trial(row: Row, edited: Collection[str]) -> Row:
     trial = {
         "definition": definition,
         "verdict": Verdict.UNSURE,
-        "notes": ["Measuring was cut short before its trial."],
+        "notes": ["Measuring was cut short before one version of it ran on both sides' code."],
     }
     return row.replace(trial=Trial.model_validate(trial))
 

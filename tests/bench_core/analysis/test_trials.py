@@ -61,4 +61,9 @@ def test_the_pages_list_a_row_under_its_trial(tmp_path):
         assert "1 benchmark got slower" in page
         assert "A removed benchmark, 0.50× the base" in page
         assert table(client, "/pulls", "pulls")[0]["slower"] == "1"
-        assert client.get("/api/v1/comparisons/1").json()["rows"][0]["verdict"] == "removed"
+        served = client.get("/api/v1/comparisons/1").json()
+        assert (served["rows"][0]["verdict"], served["counts"]["slower"], served["reported"]["slower"]) == (
+            "removed",
+            0,
+            1,
+        )

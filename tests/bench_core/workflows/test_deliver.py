@@ -86,7 +86,11 @@ def shard(folder, **fields):
 
 
 def test_a_partial_result_passes_no_gate_and_enters_no_store(tmp_path):
-    done = bench(*shard(tmp_path, partial=True), "--format", "markdown", cwd=tmp_path, expect=2)
+    (tmp_path / "all.json").write_text(whole := make_comparison().model_dump_json())
+    options = "--format", "markdown", "--output", "all.json"
+    done = bench(*shard(tmp_path, partial=True), *options, cwd=tmp_path, expect=2)
+    assert (tmp_path / "all.json").read_text() == whole
+    assert "The result is saved in" in done.stderr
     assert "cut short, with no clear change so far" in done.stdout
     (tmp_path / "run.json").write_text(make_run(partial=True).model_dump_json())
     assert "partial" in bench("ingest", "run.json", "--db", "store.db", cwd=tmp_path, expect=2).stderr

@@ -7,8 +7,8 @@ import sys
 from pathlib import Path
 from typing import Any
 
-_OTHER_LIBRARIES = ("cupy", "jax", "pycuda", "tensorflow")
-_HAS_DRIVER = Path("/dev/nvidiactl").exists()
+_OTHER_LIBRARIES = ("cupy", "jax", "numba.cuda", "pycuda", "tensorflow", "warp")
+_HAS_DRIVER = any(Path(name).exists() for name in ("/dev/nvidiactl", "/dev/dxg"))  # The second is WSL's.
 
 
 def _cuda() -> Any:
@@ -23,6 +23,10 @@ def in_use() -> bool:
 
 def unwatched() -> str | None:
     """A loaded library that may use a GPU for which `wait` does not wait."""
+    if sys.platform == "darwin" and "torch" in sys.modules:
+        with contextlib.suppress(AttributeError, RuntimeError):
+            if sys.modules["torch"].mps.current_allocated_memory():
+                return "torch.mps"
     return next((name for name in _OTHER_LIBRARIES if name in sys.modules), None) if _HAS_DRIVER else None
 
 

@@ -87,6 +87,7 @@ class Driver:
 
     def __init__(self, descriptor: int, lenient: Lenient | None) -> None:
         self.lenient = lenient
+        self.skipped_files: dict[str, str] = {}
         self.channel = Channel(descriptor)
         self.outcome: dict[str, Any] = {}
         self.time_limit: float | None = None
@@ -119,13 +120,21 @@ class Driver:
         session.config._benchmarksession.benchmarks.clear()
         return True
 
+    def pytest_collectreport(self, report: Any) -> None:
+        if report.skipped and isinstance(report.longrepr, tuple):
+            self.skipped_files[report.nodeid] = report.longrepr[2].split("Skipped: ", 1)[-1]
+
     def idle(self) -> Any:
         return self.channel.exchange("idle", outcome=self.outcome, modules=self.channel.new_modules())
 
     def left_out(self, session: Any, benchmarks: dict[str, Any]) -> list[str]:
         """Notes on benchmarks that will have no row, although nothing on the command line leaves them out."""
-        notes = []
         config = session.config
+        notes = [
+            f"{file} is skipped as a whole: {reason}"
+            for file, reason in self.skipped_files.items()
+            if (config.rootpath / file).is_file() and b"benchmark" in (config.rootpath / file).read_bytes()
+        ]
         typed = config.invocation_params.args
         added = [*config.getini("addopts"), *os.environ.get("PYTEST_ADDOPTS", "").split()]
         options = [option for option in _SELECTING if _has(added, option) and not _has(typed, option)]

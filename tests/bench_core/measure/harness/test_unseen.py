@@ -119,6 +119,7 @@ def comparison(tmp_path_factory):
         "test_suite.py": SUITE,
         "test_then_gpu.py": GPU_SUITE,
         "test_helped.py": "import helpers\ndef test_helped(request):\n    helpers.time(request, int)\n",
+        "test_absent.py": "import pytest\npytest.importorskip('absent')\ndef test_it(benchmark): pass\n",
         "torch.py": TORCH,
         "lib.py": LIBRARY.format(1),
         "helpers.py": "def time(request, target):\n    request.getfixturevalue('benchmark')(target)\n",
@@ -171,6 +172,7 @@ def test_a_row_names_what_its_timing_does_not_cover(comparison, test, verdict, n
         "gives them another id: test_suite.py::test_random_id.",
         "A second timing in test_suite.py::test_two_timings has no row",
         "-m in pytest's addopts deselects 1 of the benchmarks",
+        "test_absent.py is skipped as a whole: could not import 'absent'",
         "so it was not measured: fast.cpython-311.so",
     ],
 )

@@ -5,8 +5,10 @@ from dataclasses import replace
 
 import pytest
 
+from bench_core.measure import results
 from bench_core.measure.harness.protocol import Outcome, Target, Timing
 from bench_core.measure.schedule.clocks import on_one_clock
+from bench_core.measure.schedule.evidence import Evidence
 from bench_core.measure.schedule.plan import Earlier, Plan, Sample
 from bench_core.records import Status
 from tests.bench_core.measure.schedule.simulated import Simulation
@@ -163,3 +165,48 @@ def test_a_benchmark_gets_what_earlier_ones_leave_in_every_pair(needs, without):
 def test_a_benchmark_that_needs_nothing_runs_alone_in_later_pairs():
     machine = Following(Earlier.NOTHING, 1)
     assert (machine.row().verdict, machine.plan) == ("slower", Plan(first=False, earlier=Earlier.NOTHING, profile=True))
+
+
+@pytest.mark.parametrize(
+    "extra",
+    [
+        lambda side, pair, call: 0.5 * (side == "head" and call % 200 in (198, 199)),
+        lambda side, pair, call: 1.0 * (side == "head" and call % 200 == 0) + 0.75 * (call == 2),
+        lambda side, pair, call: (side == "head") * (0.3 * (call % 200 == 0) + 0.2 * (pair == 0 and call == 130)),
+    ],
+    ids=["in two calls", "after a warm-up", "beside a stall"],
+)
+def test_a_rare_cost_whose_period_is_misjudged_is_still_found(extra):
+    assert Simulation(lambda name, side, pair, call: 0.005 + extra(side, pair, call)).row().verdict == "slower"
+
+
+@pytest.mark.parametrize(
+    ("target", "period", "flush", "verdict"), [(Target(rounds=30), 25, 0.5, "unsure"), (Target(), 100, 1.5, "slower")]
+)
+def test_work_that_is_only_put_off_is_never_faster(target, period, flush, verdict):
+    def cost(name, side, pair, call):
+        return 0.01 if side == "base" else 0.005 + flush * (call % period == 0)
+
+    assert Simulation(cost, target).row().verdict == verdict
+
+
+def test_state_that_grows_over_pedantic_rounds_is_found():
+    row = Simulation(lambda _, side, pair, call: 0.1 * (1 + 0.004 * call * (side == "head")), Target(rounds=200)).row()
+    assert (row.verdict, row.change) == ("slower", pytest.approx(1 / 1.4 - 1, abs=0.02))
+
+
+def test_a_side_that_only_returns_an_iterator_is_not_faster():
+    machine = Simulation(lambda name, side, pair, call: 0.001 if side == "base" else 1e-5)
+    machine.timing = lambda side, calls, seconds, probe: Timing(seconds, seconds, lazy={"head": "map"}.get(side))
+    evidence = Evidence()
+    evidence.record(machine.one())
+    assert results.row("one", evidence, None, 0.05).verdict == "incomparable"
+
+
+def test_a_benchmark_follows_an_earlier_one_that_must_run_alone_if_it_needs_its_state():
+    def prepared():
+        return machine.pairs == 0 or machine.plan.exclusive
+
+    machine = Simulation(lambda name, side, pair, call: 0.001 * (2 if side == "head" and prepared() else 1))
+    machine.amend = lambda sample: replace(sample, unprepared=not prepared())
+    assert machine.row().verdict == "slower"

@@ -34,8 +34,8 @@ def test_a_requested_warm_up_is_not_timed():
 
 def test_a_long_set_up_counts_against_pedantic_rounds():
     machine = Simulation(lambda *_: 174e-6, Target(rounds=1000), set_up=0.13)
-    assert machine.one()["head"].cut
-    assert machine.now < 2
+    sample = machine.one()["head"]
+    assert (sample.cut, len(sample.sizes)) == (True, 9)  # The fewest in which a trend could show.
 
 
 @pytest.mark.parametrize("seconds", [2e-5, 7e-4, 0.003, 0.1, 0.13, 0.19])
