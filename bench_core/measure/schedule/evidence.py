@@ -157,6 +157,9 @@ class Evidence:
     def _drifts(self) -> bool:
         if len(self.pairs) not in paired.LOOKS or self.plan.full_length:
             return False
+        # Work on several threads also moves with the cores that are free, and longer samples would find fewer quiet.
+        if any(pair.crowded or pair.threads for pair in self.pairs):
+            return False
         return drifts([_blocks(samples) for samples in self.samples])
 
 
