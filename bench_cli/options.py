@@ -114,7 +114,7 @@ AllocatorOption = Annotated[
     bool | None,
     typer.Option(
         "--fixed-allocator/--no-fixed-allocator",
-        help="Hold glibc's malloc thresholds still: less noise, but page faults are hidden.  [default: fixed]",
+        help="Hold glibc's malloc thresholds still, for less noise, unless that hides a change.  [default: fixed]",
         show_default=False,
     ),
 ]

@@ -68,7 +68,10 @@ def unseen(comparison: Comparison) -> str | None:
     if not counts:
         return None
     span = f"{min(counts):,}" + (f" to {max(counts):,}" if max(counts) > min(counts) else "")
-    return f"Watched is the number of consecutive calls that were timed, here {span}. A rarer cost can be missed."
+    return (
+        f"Watched counts the consecutive calls that were timed, here {span}. "
+        "A cost that comes less often, or builds up over more calls, can be missed."
+    )
 
 
 def verdict(row: Row) -> str:

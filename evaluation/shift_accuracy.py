@@ -13,7 +13,6 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
-import ruptures
 
 from bench_core.judge.noise import Floats, step_noise
 from bench_core.judge.shifts import find_steps
@@ -45,6 +44,8 @@ def ours(series: Sequence[Floats], threshold: float) -> list[list[int]]:
 
 def plain_pelt(series: Sequence[Floats], threshold: float) -> list[list[int]]:
     """ruptures alone, on the same logs and noise, with the BIC penalty and the same least change."""
+    import ruptures  # It has no wheel for every Python, and nothing else here needs it.
+
     found = []
     for values in series:
         logs = np.log(values)

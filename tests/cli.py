@@ -15,7 +15,7 @@ BENCH = [sys.executable, "-m", "bench_cli"]
 # Python reads these as it starts, so a fork would not obey them.
 _READ_AT_START = ("PYTHON", "LANG", "LC_", "LD_", "TZ", "TMP", "HOME", "COVERAGE_")
 # These tests are about how the measured processes start and end, so theirs are never forks.
-_ABOUT_PROCESSES = "tests/bench_core/measure/"
+_ABOUT_PROCESSES = tuple(f"tests/bench_core/measure/{name}" for name in ("test_", "trees/", "harness/test_unseen"))
 _USUAL = dict(os.environ)
 _idle_servers = []
 

@@ -54,10 +54,10 @@ def pytest_make_collect_report(collector):
 
 @pytest.fixture(autouse=True, scope="session")
 def _isolated_environment():
-    """Keep the developer's store, git settings and GitHub event out of every test."""
+    """Keep the developer's store, git settings, GitHub event and options for make out of every test."""
     with pytest.MonkeyPatch.context() as patch:
         for name in list(os.environ):
-            if name.startswith(("BENCH_", "GITHUB_", "GIT_", "PYTEST_XDIST_")):
+            if name.startswith(("BENCH_", "GITHUB_", "GIT_", "PYTEST_XDIST_", "MAKE", "ARGS")):
                 patch.delenv(name)
         patch.delenv("PYTHONDONTWRITEBYTECODE", raising=False)
         patch.setenv("GIT_CONFIG_GLOBAL", os.devnull)

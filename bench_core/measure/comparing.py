@@ -144,7 +144,7 @@ class Comparing:
             name
             for name in old.keys() & new.keys()
             if rearranged
-            or old[name].definition != new[name].definition
+            or (old[name].definition, old[name].parameters) != (new[name].definition, new[name].parameters)
             or ((file := new[name].file) and edits.touch(name, file))
         }
 

@@ -47,4 +47,8 @@ def failing_rows(comparison: Comparison, fail_on: Collection[Verdict]) -> list[R
 def has_answer(comparison: Comparison) -> bool:
     """Whether any benchmark was compared, or found to be broken on the head side."""
     answers = {Verdict.SLOWER, Verdict.FASTER, Verdict.SAME, Verdict.UNSURE, Verdict.FAILED}
-    return any(row.verdict in answers or (row.trial and row.trial.verdict in answers) for row in comparison.rows)
+    # The trials of removed benchmarks do not count, or a head with none left would pass.
+    return any(
+        (row.trial if row.trial and row.change is None and row.head else row).verdict in answers
+        for row in comparison.rows
+    )

@@ -12,7 +12,11 @@ CHANGES = {"slower": -0.5, "faster": 1.0, "same": 0.01, "unsure": 0.04}
 
 
 def tried(own, trial):
-    row = make_row("a", CHANGES[own], own) if own in CHANGES else Row(name="a", verdict=own)
+    row = (
+        make_row("a", CHANGES[own], own)
+        if own in CHANGES
+        else Row(name="a", verdict=own, head=1 if own == "added" else None)
+    )
     found = Trial(definition="base", verdict=trial, base=1, head=1 + CHANGES[trial], change=CHANGES[trial])
     return make_comparison(rows=[row.replace(trial=found)], pr=7)
 

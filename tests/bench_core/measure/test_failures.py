@@ -218,7 +218,6 @@ def test_an_interrupted_comparison_leaves_nothing(tmp_path, number, status):
             ["on head", "1 error during"],
         ),
         ({}, ["-k", "nothing"], ["on base", "collected no benchmarks"]),
-        ({"test_suite.py": "def test_plain(): pass"}, [], ["head (the working tree) has no benchmarks"]),
         (
             {"conftest.py": "from pytest_benchmark.fixture import BenchmarkFixture\ndel BenchmarkFixture._raw"},
             [],
@@ -232,6 +231,12 @@ def test_a_side_that_does_not_start_is_named_with_its_output(tmp_path, files, ar
     project.write(files)
     error = project.bench("compare", "--", *arguments, expect=2).stderr
     assert all(text in error for text in expected), error
+
+
+def test_a_head_with_no_benchmarks_left_does_not_pass(tmp_path):
+    project = Project(tmp_path)
+    project.write({"test_suite.py": "def test_plain(): pass"})
+    assert "The head has no benchmarks" in project.bench("compare", expect=2).stdout
 
 
 def test_nothing_comparable_is_no_answer(tmp_path):
