@@ -2,7 +2,8 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 DATA_OPTION := $(if $(DATA),--data "$(DATA)")
-PYTEST := $(BIN)/pytest --numprocesses $(or $(JOBS),2) --dist loadfile --no-loadscope-reorder --benchmark-disable
+# More workers than the two cores, since a test that measures keeps only one busy.
+PYTEST := $(BIN)/pytest --numprocesses $(or $(JOBS),3) --dist loadfile --no-loadscope-reorder --benchmark-disable
 AGREEMENT := tests/evaluation/peers/test_agreement.py
 # What `make quick` does not even import.
 SLOW := actions bench_core/measure docs/test_examples.py evaluation examples test_views_agree.py \

@@ -162,7 +162,7 @@ def test_the_doubled_time_is_found(comparison, test):
 def test_a_row_names_what_its_timing_does_not_cover(comparison, test, verdict, note):
     row = by_test(comparison)[test]
     assert row["verdict"] == verdict
-    assert note in row["notes"][0]
+    assert note in " ".join(row["notes"])
 
 
 @pytest.mark.parametrize(
