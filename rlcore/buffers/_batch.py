@@ -56,7 +56,7 @@ def take_apart(data: object, *, single: bool) -> Batch:
         if single:
             raise
         return _join([data[position] for position in np.ndindex(batch.shape)], batch.shape)
-    if not SAMPLE_FIELDS.keys().isdisjoint(batch.tensors.keys() | batch.groups.keys()):
+    if not SAMPLE_FIELDS.keys().isdisjoint([*batch.tensors, *batch.groups]):
         _drop_sample_fields(batch)
     return batch
 
