@@ -11,7 +11,7 @@ from torch import Tensor
 
 Key = tuple[str, ...]
 BARE: Key = ()
-SAMPLE_FIELDS = {("index",): torch.int64, ("weight",): torch.float32}
+SAMPLE_FIELDS: dict[Key, torch.dtype] = {("index",): torch.int64, ("weight",): torch.float32}
 
 
 def describe(key: Key) -> str:
@@ -56,7 +56,7 @@ def take_apart(data: object, *, single: bool) -> Batch:
         if single:
             raise
         return _join([data[position] for position in np.ndindex(batch.shape)], batch.shape)
-    if not SAMPLE_FIELDS.keys().isdisjoint([*batch.tensors, *batch.groups]):
+    if not SAMPLE_FIELDS.keys().isdisjoint(batch.tensors.keys() | batch.groups.keys()):
         _drop_sample_fields(batch)
     return batch
 
