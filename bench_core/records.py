@@ -28,6 +28,7 @@ DETACHED = "(detached head)"
 MAX_NAME_LENGTH = 4096
 MAX_LABEL_LENGTH = 255
 MAX_BENCHMARKS = 100_000
+MAX_STACKS, MAX_FRAMES, MAX_DEPTH = 300, 300, 64
 
 
 def _storable(value: Any) -> Any:
@@ -93,6 +94,13 @@ class Verdict(StrEnum):
     SKIPPED = "skipped"
 
 
+class MetricVerdict(StrEnum):
+    WORSE = "worse"
+    BETTER = "better"
+    SAME = "same"
+    UNSURE = "unsure"
+
+
 class Method(StrEnum):
     PAIRED = "paired"
     HISTORY = "history"
@@ -129,6 +137,17 @@ class Protocol(Record):
     statistic: Literal["median", "mean"] = "median"
 
 
+class Reading(Record):
+    """One of a benchmark's other metrics in one run. `samples` has the value that each process gave."""
+
+    unit: Label
+    value: float
+    higher_is_better: bool = False
+    exact: bool = False
+    samples: tuple[float, ...] = ()
+    note: Text | None = None
+
+
 class Result(Record):
     """One benchmark in one run. Statistics are per call, in `unit`; every time is in `SECONDS`."""
 
@@ -147,6 +166,7 @@ class Result(Record):
     rounds: Count | None = None
     samples: tuple[float, ...] = ()
     details: Details = Field(default_factory=dict)
+    metrics: dict[Label, Reading] = Field(default_factory=dict, description="By name, such as `peak-memory`.")
 
     @model_validator(mode="after")
     def _measured_has_a_value(self) -> Self:
@@ -194,14 +214,74 @@ class Run(Record):
         return self.pr is None and (self.branch is None or self.branch in defaults)
 
 
-class Hotspot(Record):
-    """A function whose own time grew, in seconds per call of the benchmark, as the profiler saw it."""
+class Code(Record):
+    """A function by its qualified name, or `<module>`. `file` starts at the repository's root, if it lies there."""
 
     function: Text
     file: Text | None = None
     line: Count | None = None
+
+
+class Cause(Record):
+    """One way in which the change reaches a benchmark.
+
+    It `runs` a changed function, `uses` a changed constant or class, `imports` changed code that acts when it is
+    loaded, or `reads` a changed file. In `doubt`, tracing could not rule the change out, and `why` says what hid it.
+    """
+
+    how: Literal["runs", "uses", "imports", "reads", "doubt"]
+    name: Text | None = None
+    file: Text | None = None
+    line: Count | None = None
+    why: Text | None = None
+
+
+class Hotspot(Code):
+    """A function behind a change. `base` and `head` are its part of one call: seconds, or a metric's own unit."""
+
     base: float
     head: float
+    share: float | None = Field(default=None, description="Its part of the measured change, from 0 to 1.")
+    lines: tuple[Count, ...] = Field(default=(), max_length=100, description="Its lines that the change touched.")
+    side: Literal["base", "head"] = Field(default="head", description="Whose lines: the base's if head lacks it.")
+
+
+class Stack(Record):
+    """The seconds of one call that were spent in the last of `frames`, which are positions in `Profile.frames`."""
+
+    frames: tuple[Count, ...] = Field(min_length=1, max_length=MAX_DEPTH)
+    base: float = Field(ge=0)
+    head: float = Field(ge=0)
+
+
+class Profile(Record):
+    """Where one call's time goes on both sides. Each side's stacks add up to its measured time."""
+
+    frames: tuple[Code, ...] = Field(max_length=MAX_FRAMES)
+    stacks: tuple[Stack, ...] = Field(max_length=MAX_STACKS)
+
+    @model_validator(mode="after")
+    def _frames_exist(self) -> Self:
+        if any(max(stack.frames) >= len(self.frames) for stack in self.stacks):
+            raise ValueError("a stack names a frame that the profile lacks")
+        return self
+
+
+class MetricChange(Record):
+    """One of a benchmark's other metrics on both sides. `change` is positive when head is better.
+
+    As in a `Row`, it is how many times better head is, less one. It is None where a side is zero or below.
+    """
+
+    unit: Label
+    base: float | None = None
+    head: float | None = None
+    change: float | None = None
+    low: float | None = None
+    high: float | None = None
+    verdict: MetricVerdict
+    notes: tuple[Text, ...] = ()
+    hotspots: tuple[Hotspot, ...] = ()
 
 
 class Trial(Record):
@@ -223,6 +303,9 @@ class Trial(Record):
     pairs: Count | None = None
     watched: Count | None = None
     hotspots: tuple[Hotspot, ...] = ()
+    profile: Profile | None = None
+    times: tuple[tuple[float, float], ...] = ()
+    metrics: dict[Label, MetricChange] = Field(default_factory=dict)
 
 
 class Row(Record):
@@ -254,6 +337,20 @@ class Row(Record):
     )
     hotspots: tuple[Hotspot, ...] = ()
     trial: Trial | None = Field(default=None, description="Set where the change touches the benchmark itself.")
+    reached: bool | None = Field(default=None, description="Whether the change can affect it, if that was worked out.")
+    causes: tuple[Cause, ...] = Field(default=(), description="The first few ways in which it is reached.")
+    metrics: dict[Label, MetricChange] = Field(default_factory=dict, description="By name, such as `peak-memory`.")
+    times: tuple[tuple[float, float], ...] = Field(
+        default=(), description="Of a row that is not `same`: each pair's seconds per call, on base and head."
+    )
+    profile: Profile | None = Field(default=None, description="Of a `slower` or `faster` row.")
+    cost: float | None = Field(default=None, description="The wall seconds that one pair spends on it.")
+
+    @property
+    def untouched(self) -> bool:
+        """The change does not reach it, and measuring gave no sign of the contrary."""
+        moved = any(each.verdict is not MetricVerdict.SAME for each in self.metrics.values())
+        return self.reached is False and self.reported is Verdict.SAME and not moved
 
     @property
     def reported(self) -> Verdict:
@@ -312,6 +409,8 @@ class Comparison(Record):
     shard: Shard | None = None
     partial: bool = Field(default=False, description="Measuring was cut short. No store takes it.")
     notes: tuple[Text, ...] = ()
+    uncovered: tuple[Code, ...] = Field(default=(), description="Changed functions that no benchmark runs.")
+    arguments: tuple[Text, ...] = Field(default=(), description="What was typed for pytest, after `--`.")
     rows: tuple[Row, ...] = Field(max_length=MAX_BENCHMARKS)
 
     @model_validator(mode="after")

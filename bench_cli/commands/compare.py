@@ -37,6 +37,9 @@ def compare(
     fail_on: options.FailOnOption = None,
     budget: options.BudgetOption = None,
     timeout: options.TimeoutOption = None,
+    everything: Annotated[
+        bool, typer.Option("--all", help="Measure every benchmark in full, whatever the change reaches.")
+    ] = False,
     shard: Annotated[str | None, typer.Option(metavar="I/N", help="Measure one part, for `bench merge`.")] = None,
     benchmarks: Annotated[
         Definition | None, typer.Option(help="Run this side's benchmark files on both sides.  [default: each its own]")
@@ -84,6 +87,7 @@ def compare(
         options.overrules(threshold, fail_on),
         base_python=base_python,
         benchmarks=benchmarks and benchmarks.value,
+        everything=everything,
         pr=pr,
         shard=_parse_shard(shard),
         output=output,

@@ -6,7 +6,7 @@ from bench_core.errors import BenchError
 from bench_core.records import Comparison
 
 
-def shard_names(names: Collection[str], index: int, count: int) -> set[str]:
+def shard_names(names: Collection[str], index: int, count: int, costs: Mapping[str, float]) -> set[str]:
     """Part `index` of `count`, from 1. Neighbours by name cost about the same, so they are dealt out in turn."""
     return set(sorted(names)[index - 1 :: count])
 

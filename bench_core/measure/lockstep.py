@@ -35,7 +35,7 @@ class LockStep:
         others: int = 0,
     ) -> None:
         names = [name for name in {**pairs.found[HEAD], **pairs.found[BASE]} if only is None or name in only]
-        chosen = shard_names(names, *shard) if shard else set(names)
+        chosen = shard_names(names, *shard, {}) if shard else set(names)
         # The first pair must meet what the benchmarks that are not measured here leave behind.
         earlier = Earlier.FILE if shard is None and only is None else Earlier.SUITE
         self.evidence = {name: _before_measuring(name, pairs, settings, earlier) for name in names if name in chosen}

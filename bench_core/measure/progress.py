@@ -10,5 +10,8 @@ class Progress:
     def advance(self, name: str) -> None:
         """One benchmark has been sampled."""
 
+    def expect(self, seconds: float) -> None:
+        """About this long is left, as far as is known now."""
+
     def say(self, message: str) -> None:
         """A line that should stay on the screen."""

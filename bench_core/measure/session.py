@@ -1,7 +1,6 @@
 """The way into measuring: two revisions in lock step, or one alone."""
 
 import time
-from collections.abc import Collection
 from dataclasses import dataclass, field, replace
 from typing import Self
 
@@ -14,14 +13,15 @@ from bench_core.measure.schedule.evidence import Evidence
 from bench_core.measure.schedule.pairs import Pairs
 from bench_core.measure.schedule.plan import Sample
 from bench_core.measure.schedule.sampler import PATIENCE
+from bench_core.measure.scope import Scope
 from bench_core.measure.trees.caveats import caveats
 from bench_core.measure.trees.copies import BASE, HEAD, Copy, DoesNotRun, Suite, prepare
 from bench_core.measure.trees.export import is_dirty
 from bench_core.measure.workspace import Workspace
 from bench_core.project.policy import Policy
-from bench_core.records import Result, Row, Shard, Side, Status
+from bench_core.records import Code, Result, Row, Shard, Side, Status
 
-__all__ = ["PATIENCE", "DoesNotRun", "Measurement", "Progress", "Session", "Suite", "is_dirty"]
+__all__ = ["PATIENCE", "DoesNotRun", "Measurement", "Progress", "Scope", "Session", "Suite", "is_dirty"]
 
 _INTERRUPTIONS = (KeyboardInterrupt, SystemExit, DoesNotRun)
 
@@ -38,6 +38,7 @@ class Measurement:
     head: Side
     rows: tuple[Row, ...]
     notes: tuple[str, ...]
+    uncovered: tuple[Code, ...]
     shard: Shard | None
     interruption: BaseException | None
     _evidence: dict[str, Evidence] = field(repr=False)
@@ -70,34 +71,22 @@ class Session:
     def __exit__(self, *error: object) -> None:
         self._workspace.__exit__(*error)
 
-    def compare(
-        self,
-        base: str,
-        head: str | None,
-        policy: Policy,
-        *,
-        shard: tuple[int, int] | None = None,
-        only: Collection[str] | None = None,
-        benchmarks: str | None = None,
-    ) -> Measurement:
-        """Measure the suite, one `shard` of it, or `only` some names. The base's copy is kept for the next call.
-
-        `benchmarks` names the side whose benchmark files both are to run.
-        """
+    def compare(self, base: str, head: str | None, policy: Policy, scope: Scope) -> Measurement:
+        """The base's copy is kept for the next call."""
         started = time.monotonic()
         self._progress.phase("Preparing both trees")
         if self._base is None or self._base[0] != base:
             self._base = None
-            self._base = base, prepare(self._workspace, self._base_suite, BASE, base)
-        old, new = self._base[1], prepare(self._workspace, self._suite, HEAD, head)
+            self._base = base, prepare(self._workspace, self._base_suite, BASE, base, self._progress)
+        old, new = self._base[1], prepare(self._workspace, self._suite, HEAD, head, self._progress)
         notes = tuple(caveats(old, new))
         comparing = Comparing(self._workspace, self._suite, [old, new], self._harness(), policy, self._progress)
         interruption = None
         try:
-            if benchmarks:
-                comparing.all_from(benchmarks, started, shard)
+            if scope.benchmarks:
+                comparing.all_from(scope.benchmarks, started, scope.shard)
             else:
-                comparing.each_its_own(started, shard, only)
+                comparing.each_its_own(started, scope.shard, scope.only)
         except _INTERRUPTIONS as error:
             if comparing.main is None:
                 raise
@@ -106,12 +95,12 @@ class Session:
         assert main is not None
         notes += (*main.pairs.notes, *comparing.notes)
         sides = _side(old, main.pairs), _side(new, main.pairs)
-        return Measurement(*sides, rows, notes, main.shard, interruption, comparing.evidence())
+        return Measurement(*sides, rows, notes, (), main.shard, interruption, comparing.evidence())
 
     def run(self, commit: str | None) -> Results:
         """Measure one revision alone."""
         self._progress.phase("Collecting benchmarks")
-        copy = prepare(self._workspace, self._suite, HEAD, commit)
+        copy = prepare(self._workspace, self._suite, HEAD, commit, self._progress)
         pairs = Pairs(self._workspace, self._harness(), [copy], timeout=self._suite.settings.timeout, apart=False)
         pairs.collect()
         samples: dict[str, list[Sample]] = {name: [] for name in pairs.found[HEAD]}

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from bench_core.analysis.headlines import by_urgency
 from bench_core.errors import BenchError
-from bench_core.measure.session import DoesNotRun, Progress, Session
+from bench_core.measure.session import DoesNotRun, Progress, Scope, Session
 from bench_core.project.context import Context
 from bench_core.project.git import Repository
 from bench_core.project.origin import Origin, find_origin
@@ -138,7 +138,7 @@ class Bisection:
         return row.verdict is Verdict.SLOWER or (row.verdict is Verdict.UNSURE and nearer_to_bad)
 
     def _compare(self, old: str, new: str, only: Collection[str] | None) -> Comparison:
-        measured = self._session.compare(old, new, self._policy, only=only)
+        measured = self._session.compare(old, new, self._policy, Scope(only=only, trials=only is None))
         if measured.interruption:
             raise measured.interruption
         base, head = identified(measured.base, old, self._repository), identified(measured.head, new, self._repository)

@@ -7,7 +7,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from bench_core.errors import BenchError
-from bench_core.measure.session import Measurement, Session, is_dirty
+from bench_core.measure.session import Measurement, Scope, Session, is_dirty
 from bench_core.project.context import Context
 from bench_core.project.origin import Origin, find_origin
 from bench_core.project.policy import Policy
@@ -30,6 +30,7 @@ class CompareRequest:
     rules: Overrules
     base_python: str | None = None
     benchmarks: str | None = None
+    everything: bool = False
     pr: int | None = None
     shard: tuple[int, int] | None = None
     output: Path | None = None
@@ -61,9 +62,9 @@ def compare(context: Context, frontend: Frontend, request: CompareRequest) -> No
         with frontend.progress() as progress:
             # Removing the copies takes a while, so it waits until the result is safe.
             session = clean_up.enter_context(Session(suite, progress))
-            measured = session.compare(
-                base, None if dirty else head, rules.policy, shard=request.shard, benchmarks=request.benchmarks
-            )
+            trace = not request.everything and (dirty or base != head)
+            scope = Scope(shard=request.shard, benchmarks=request.benchmarks, trace=trace)
+            measured = session.compare(base, None if dirty else head, rules.policy, scope)
         comparison = paired_comparison(
             measured,
             origin,
@@ -89,5 +90,6 @@ def paired_comparison(measured: Measurement, origin: Origin, policy: Policy, *, 
         head=head,
         shard=measured.shard,
         partial=measured.interruption is not None,
+        uncovered=measured.uncovered,
         rows=measured.rows,
     )

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from bench_core.errors import BenchError
 from bench_core.measure.janitor import remove
+from bench_core.measure.progress import Progress
 from bench_core.measure.trees import export
 from bench_core.measure.trees.interpreter import environment, find_interpreter, probe
 from bench_core.measure.trees.layout import Layout
@@ -62,7 +63,9 @@ class Copy:
     protocol: Protocol
 
 
-def prepare(workspace: Workspace, suite: Suite, side: str, commit: str | None, *, slot: int = 0) -> Copy:
+def prepare(
+    workspace: Workspace, suite: Suite, side: str, commit: str | None, progress: Progress, *, slot: int = 0
+) -> Copy:
     """Lay out `commit`, or the working tree, in place of whatever was in that side's `slot` before."""
     settings, repository = suite.settings, suite.repository
     label = f"{side} ({commit[:8] if commit else 'the working tree'})"
