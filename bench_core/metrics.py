@@ -7,6 +7,7 @@ from typing import Protocol
 
 from bench_core.records import OPS, SECONDS
 
+BYTES = "bytes"
 SMALLEST = 1e-300
 """A value up to this is as good as zero: it has no ratio and no rate."""
 
@@ -24,6 +25,7 @@ class Metric:
     """Values are stored and judged in `unit`. With a `rate_unit`, reports show their reciprocal in that.
 
     An `exact` metric, such as a count, is the same in every run of the same code, so no noise is allowed for.
+    A change smaller than `least`, in `unit`, is no news however large its ratio.
     """
 
     name: str
@@ -31,11 +33,19 @@ class Metric:
     higher_is_better: bool = False
     exact: bool = False
     rate_unit: str | None = None
+    least: float = 0.0
 
     @staticmethod
     def of(measured: _HasUnit) -> "Metric":
         """The metric of a result or a series."""
         return _metric(measured.unit, measured.higher_is_better)
+
+    @staticmethod
+    def named(name: str, measured: _HasUnit, *, exact: bool = False) -> "Metric":
+        """One of a benchmark's other metrics. Its values are shown as they are, even seconds."""
+        known = BUILT_IN.get(name)
+        least = known.least if known and known.unit == measured.unit else 0.0
+        return Metric(name, measured.unit, measured.higher_is_better, exact, least=least)
 
     @property
     def shown_unit(self) -> str:
@@ -58,6 +68,10 @@ class Metric:
 
 
 TIME = Metric("time", SECONDS, rate_unit=OPS)
+PEAK_MEMORY = Metric("peak-memory", BYTES, least=64 * 1024)
+GPU_MEMORY = Metric("gpu-memory", BYTES, least=64 * 1024)
+FIRST_CALL = Metric("first-call", SECONDS, least=0.010)
+BUILT_IN = {metric.name: metric for metric in (PEAK_MEMORY, GPU_MEMORY, FIRST_CALL)}
 
 
 @lru_cache(maxsize=256)

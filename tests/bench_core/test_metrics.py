@@ -24,3 +24,12 @@ def test_no_noise_is_allowed_for_in_an_exact_metric(exact, verdicts):
     calls = Metric("calls", "calls", exact=exact)
     suite = {(str(head), "calls"): Readings(calls, Reading(1000), Reading(head)) for head in (1100, 1000)}
     assert [finding.verdict for finding in judge_unpaired(suite, {}, Policy())[1].values()] == verdicts
+
+
+@pytest.mark.parametrize(
+    ("name", "unit", "least"),
+    [("peak-memory", "bytes", 65536), ("first-call", "s", 0.01), ("peak-memory", "MB", 0), ("frames", "s", 0)],
+)
+def test_a_built_in_metric_has_a_least_change_in_its_own_unit(name, unit, least):
+    metric = Metric.named(name, Result(name="a", unit=unit, mean=4))
+    assert (metric.least, metric.shown(4)) == (least, 4)
