@@ -54,9 +54,11 @@ class Settings(BaseModel):
     default_branch: Label | None = None
     pytest_args: Annotated[tuple[str, ...], BeforeValidator(_words)] = ()
     setup: str | None = None
+    setup_inputs: Patterns = ()
     python: str | None = None
     import_roots: Patterns = ()
     benchmark_paths: Patterns = ()
+    reaches_all: Patterns = ()
     budget: Duration | None = None
     timeout: Duration | None = None
     fixed_allocator: bool = True

@@ -51,6 +51,9 @@ def held_to(suite: Suite, rules: Rules, options: SuiteOptions) -> Suite:
         return suite
     held = base.model_dump(include={"budget", "fixed_allocator", "benchmark_paths"})
     held["timeout"] = own.timeout if (own.timeout or 0) > (base.timeout or PATIENCE) else base.timeout
+    held["reaches_all"] = tuple(dict.fromkeys((*base.reaches_all, *own.reaches_all)))
+    # The base vouches for its own list of inputs to its own command. Otherwise the inputs are found by watching.
+    held["setup_inputs"] = own.setup_inputs if (own.setup, own.setup_inputs) == (base.setup, base.setup_inputs) else ()
     settings = own.model_copy(update=held | options.given)
     of_base = base.model_dump(include={"pytest_args", "import_roots", *(("setup", "python") if base.setup else ())})
     return replace(suite, settings=settings, base_settings=settings.model_copy(update=of_base | options.given))

@@ -4,7 +4,7 @@ import contextlib
 import glob
 import os
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from bench_core.errors import BenchError
@@ -45,7 +45,9 @@ class Suite:
 class Copy:
     """`home` is its own folder in the workspace, and `label` names it in messages.
 
-    `allocator` is what `env` needs to hold the allocator still, if that is wanted and can be done.
+    `allocator` is what `env` needs to hold the allocator still, if that is wanted and can be done. `built` has a
+    digest of each file that the set-up created or changed, by its path from the tree's root. `built_from` is a digest
+    of the set-up's inputs: where two copies agree in it, they have the same products.
     """
 
     side: str
@@ -61,6 +63,8 @@ class Copy:
     set_up: bool
     environment: Environment
     protocol: Protocol
+    built: Mapping[str, str] = field(default_factory=dict)
+    built_from: str | None = None
 
 
 def prepare(
