@@ -6,6 +6,7 @@ Everything here is plain text. Each medium escapes it in its own way.
 from bench_core.metrics import Metric
 from bench_core.records import OPS, SECONDS, Comparison, Hotspot, Method, Result, Row, Side, Status
 
+BYTES = "bytes"
 MISSING = "–"
 RESULT_HEADERS = ("Max", "Mean", "Median", "Ops/s")
 
@@ -34,6 +35,26 @@ def duration(seconds: float | None) -> str:
     rounded = float(f"{seconds:.4g}")
     scale, unit = next((entry for entry in _TIME_UNITS if abs(rounded) >= entry[0]), _TIME_UNITS[-1])
     return f"{rounded / scale:#.4g}".rstrip(".") + f" {unit}"
+
+
+def size(amount: float | None) -> str:
+    """Bytes, in steps of 1,000."""
+    if amount is None:
+        return MISSING
+    rounded = float(f"{amount:.4g}")
+    scale, prefix = next((entry for entry in _PREFIXES if abs(rounded) >= entry[0]), (1.0, ""))
+    return f"{rounded / scale:#.4g}".rstrip(".") + f" {prefix}B" if prefix else f"{rounded:z.4g} B"
+
+
+def quantity(value: float | None, unit: str) -> str:
+    """A value in any unit, such as `12.58 MB`, `510.0 ms` or `1,001 calls`. Whole numbers keep all their digits."""
+    if value is None:
+        return MISSING
+    if unit == BYTES:
+        return size(value)
+    if unit == SECONDS:
+        return duration(value) if value else "0 s"
+    return f"{f'{value:z,.0f}' if value == int(value) and abs(value) < 1e9 else number(value)} {unit}"
 
 
 def measure(value: float | None, unit: str) -> str:
