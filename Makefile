@@ -15,7 +15,7 @@ SLOW := actions bench_core/measure docs/test_examples.py evaluation examples tes
 unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: run test quick pytest test-peers test-inductor lint format
-.PHONY: accuracy history-accuracy shift-accuracy peers growth scale learn
+.PHONY: accuracy replay history-accuracy shift-accuracy peers growth scale learn
 
 run: .venv/suite.installed
 	$(BIN)/bench compare HEAD~1 --budget 3m -- bench_suite -m quick
@@ -51,9 +51,12 @@ format: .venv/dev.installed
 	$(BIN)/ruff check --fix-only
 	$(BIN)/ruff format
 
-# The programs in evaluation/. ARGS goes to the program, and DATA names a folder of outside data.
+# The programs in evaluation/. ARGS goes to the program, DATA names a folder of outside data, and REPO a repository.
 accuracy: .venv/dev.installed
 	$(BIN)/python -m evaluation.accuracy $(DATA_OPTION) $(ARGS)
+
+replay: .venv/dev.installed
+	$(BIN)/python -m evaluation.commits "$(or $(REPO),.)" $(ARGS)
 
 history-accuracy: .venv/dev.installed
 	$(BIN)/python -m evaluation.history_accuracy $(DATA_OPTION) $(ARGS)
