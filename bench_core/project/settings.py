@@ -55,6 +55,7 @@ class Settings(BaseModel):
     pytest_args: Annotated[tuple[str, ...], BeforeValidator(_words)] = ()
     setup: str | None = None
     setup_inputs: Patterns = ()
+    reuse_setup: bool = True
     python: str | None = None
     import_roots: Patterns = ()
     benchmark_paths: Patterns = ()
