@@ -13,13 +13,14 @@ from bench_core.measure.lockstep import LockStep
 from bench_core.measure.progress import Progress
 from bench_core.measure.schedule.evidence import Evidence
 from bench_core.measure.schedule.pairs import Pairs
+from bench_core.measure.scope import Scope
 from bench_core.measure.trees.copies import BASE, HEAD, Copy, DoesNotRun, Suite
 from bench_core.measure.trials import files
 from bench_core.measure.trials.edits import Edits
 from bench_core.measure.trials.trying import awaiting_trial, not_run, remarks, wants_trial, with_trial
 from bench_core.measure.workspace import Workspace
 from bench_core.project.policy import Policy
-from bench_core.records import Row, Verdict
+from bench_core.records import Code, Row, Verdict
 from bench_core.wording import count
 
 _OTHER = {BASE: HEAD, HEAD: BASE}
@@ -45,6 +46,7 @@ class Comparing:
         self._collector = Collector(workspace, suite.settings, self._copies, harness)
         self.main: LockStep | None = None
         self.notes: list[str] = []
+        self.uncovered: tuple[Code, ...] = ()
 
     def rows(self) -> tuple[Row, ...]:
         return tuple(self._rows.values())
@@ -53,6 +55,13 @@ class Comparing:
         """By benchmark, with a trial's under a name of its own."""
         tried = {f"{n} (the {side}'s definition)": e for side, s in self._trials.items() for n, e in s.evidence.items()}
         return (self.main.evidence if self.main else {}) | tried
+
+    def run(self, scope: Scope, started: float) -> None:
+        """The budget began at `started`."""
+        if scope.benchmarks:
+            self.all_from(scope.benchmarks, started, scope.shard)
+        else:
+            self.each_its_own(started, scope.shard, scope.only)
 
     def each_its_own(self, started: float, shard: tuple[int, int] | None, only: Collection[str] | None) -> None:
         """Each side runs its own benchmarks. With `only`, there are no trials."""

@@ -71,7 +71,6 @@ def row(name: str, known: Evidence, judgement: paired.Judgement | None, threshol
         pairs=judgement.pairs,
         watched=known.watched,
         clock=statistics.mode(pair[HEAD].clock for pair in known.samples),
-        hotspots=known.hotspots,
     )
 
 

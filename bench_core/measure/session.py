@@ -83,19 +83,16 @@ class Session:
         comparing = Comparing(self._workspace, self._suite, [old, new], self._harness(), policy, self._progress)
         interruption = None
         try:
-            if scope.benchmarks:
-                comparing.all_from(scope.benchmarks, started, scope.shard)
-            else:
-                comparing.each_its_own(started, scope.shard, scope.only)
+            comparing.run(scope, started)
         except _INTERRUPTIONS as error:
             if comparing.main is None:
                 raise
             interruption = error
         rows, main = comparing.rows(), comparing.main
         assert main is not None
-        notes += (*main.pairs.notes, *comparing.notes)
+        notes += (*main.pairs.notes, *comparing.notes, *main.metrics.notes())
         sides = _side(old, main.pairs), _side(new, main.pairs)
-        return Measurement(*sides, rows, notes, (), main.shard, interruption, comparing.evidence())
+        return Measurement(*sides, rows, notes, comparing.uncovered, main.shard, interruption, comparing.evidence())
 
     def run(self, commit: str | None) -> Results:
         """Measure one revision alone."""

@@ -114,6 +114,10 @@ class FrozenProcess:
         self._workspace.kill(self._process, self._children)
         self._channel.close()
 
+    def interrupt(self) -> None:
+        if self.alive:
+            signal_group(self._process, signal.SIGKILL)
+
     def cpu_seconds(self) -> tuple[float, float]:
         """Its own CPU time, and that of the children that `has_children` last found."""
         return _cpu_seconds(self._process.pid), sum(_cpu_seconds(child.pid) for child in self._children)

@@ -4,9 +4,8 @@ A new kind of suite needs a `Harness`, and a module in `_rlcore_bench/` that fin
 """
 
 from dataclasses import dataclass, field
-from typing import Protocol
+from typing import Any, Protocol
 
-from bench_core.judge.hotspots import Profile
 from bench_core.measure.trees.copies import Copy
 from bench_core.records import Status
 
@@ -61,6 +60,7 @@ class Target:
     """A benchmark that has reached its timed call, with the options that it asked for. Only `pedantic` has rounds."""
 
     max_time: float = 1.0
+    min_rounds: int = 5
     warmup: int = 0
     time_limit: float | None = None
     rounds: int | None = None
@@ -96,13 +96,13 @@ class Timing:
 @dataclass(frozen=True)
 class Outcome:
     """How a benchmark ended. `notes` name what its timing does not cover. `left_out` says that it timed more
-    than one thing.
+    than one thing. `numbers` has what the benchmark itself reported, with None for a value that is no number.
     """
 
     status: Status
     reason: str | None = None
     hung: bool = False
-    profile: Profile = field(default_factory=dict)
+    numbers: dict[str, float | None] = field(default_factory=dict)
     notes: tuple[str, ...] = ()
     gpu: str | None = None
     left_out: bool = False
@@ -114,11 +114,14 @@ class Worker(Protocol):
     def begin(self, limit: float) -> Target | None:
         """Run the next benchmark up to its timed call. None means that it ended without one."""
 
-    def time(self, calls: int, limit: float, *, core: int | None, profile: bool, probe: bool) -> Timing | None:
+    def time(self, calls: int, limit: float, *, core: int | None, probe: bool) -> Timing | None:
         """Time one block. None means that the benchmark ended instead.
 
         In a `probe` the fixed allocator keeps no memory, so the page faults show how much new memory the calls take.
         """
+
+    def inspect(self, instrument: str, limit: float, **options: object) -> Any:
+        """Have a module of `INSIDE` make untimed calls, and give what it found. None if the benchmark ended."""
 
     def finish(self, limit: float) -> Outcome:
         """Let the benchmark run its assertions and teardown."""

@@ -8,7 +8,6 @@ from pathlib import Path
 from typing import Any
 
 from bench_core.errors import BenchError
-from bench_core.judge.hotspots import Profile
 from bench_core.measure.harness.identity import bare_code, stable_name, stable_names
 from bench_core.measure.harness.process import FrozenProcess, Gone
 from bench_core.measure.harness.protocol import INSIDE, Benchmark, Gaps, Harness, Outcome, Target, Timing
@@ -27,7 +26,7 @@ class NeverAnswered(DoesNotRun):
 
 
 class WorkerProcess:
-    """The real `protocol.Worker`. With `blocking_gpu` each kernel is waited for, so its caller gets its time."""
+    """The real `protocol.Worker`. `env` is added to the copy's."""
 
     def __init__(
         self,
@@ -37,7 +36,7 @@ class WorkerProcess:
         hash_seed: int,
         *,
         plain_allocator: bool = False,
-        blocking_gpu: bool = False,
+        env: Mapping[str, str] | None = None,
     ) -> None:
         self.benchmarks: dict[str, Benchmark] = {}
         self.gaps = Gaps()
@@ -47,9 +46,7 @@ class WorkerProcess:
         self._log = copy.home / "worker.log"
         self._outcome: Outcome | None = None
         allocator = {} if plain_allocator else copy.allocator
-        env = {"PYTHONHASHSEED": str(hash_seed), **copy.env, **allocator}
-        if blocking_gpu:
-            env["CUDA_LAUNCH_BLOCKING"] = "1"
+        env = {"PYTHONHASHSEED": str(hash_seed), **copy.env, **allocator, **(env or {})}
         env["PYTHONPATH"] += f"{os.pathsep}{_install(copy.home / 'worker')}"
         command = functools.partial(harness.command, copy)
         self._process = FrozenProcess(workspace, command, cwd=copy.cwd, env=env, log=self._log)
@@ -97,9 +94,13 @@ class WorkerProcess:
             self._outcome = Outcome(Status.SKIPPED, self._harness.never_timed)
         return Target(**reply) if reply else None
 
-    def time(self, calls: int, limit: float, *, core: int | None, profile: bool, probe: bool) -> Timing | None:
-        reply = self._turn({"calls": calls, "core": core, "profile": profile, "probe": probe}, limit)
+    def time(self, calls: int, limit: float, *, core: int | None, probe: bool) -> Timing | None:
+        reply = self._turn({"calls": calls, "core": core, "probe": probe}, limit)
         return Timing(**reply) if reply else None
+
+    def inspect(self, instrument: str, limit: float, **options: object) -> Any:
+        reply = self._turn({"instrument": instrument, "options": options}, limit)
+        return reply["found"] if reply else None
 
     def finish(self, limit: float) -> Outcome:
         if self._outcome is None and self.alive:
@@ -125,6 +126,10 @@ class WorkerProcess:
 
     def kill(self) -> None:
         self._process.kill()
+
+    def interrupt(self) -> None:
+        """Kill it from another thread than the one that waits for it, which then finds it gone."""
+        self._process.interrupt()
 
     def _turn(self, order: object, limit: float) -> dict[str, Any] | None:
         """Give an order and wait for the reply. If the benchmark ends instead, keep its outcome and return None."""
@@ -168,19 +173,12 @@ class WorkerProcess:
         reason = self._brief(reason)
         if file := layout.own_file(outcome.get("file", "")):
             reason += f" ({file}:{outcome['line']})"
-        # A library's time is charged to the project's function that called it, which is what its author can change.
-        profile: Profile = {}
-        for entry in outcome.get("profile", ()):
-            if file := layout.own_file(entry["file"]):
-                outside = sum(seconds for callee, seconds in entry["callees"] if not layout.own_file(callee))
-                line, earlier = profile.get((file, entry["function"]), (entry["line"], 0.0))
-                profile[file, entry["function"]] = line, earlier + entry["own"] + outside
         notes = [_UNWATCHED.format(outcome["unwatched"])] if outcome["unwatched"] else []
         notes += [_LEFT_OUT] if outcome["left_out"] else []
         return Outcome(
             status,
             reason or None,
-            profile=profile,
+            numbers=outcome["numbers"],
             notes=tuple(notes),
             gpu=outcome["device"],
             left_out=outcome["left_out"],

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
-from bench_core.measure.harness.protocol import Benchmark
+from bench_core.measure.harness.protocol import Benchmark, Worker
 from bench_core.measure.schedule.plan import Earlier, Plan
 
 
@@ -66,3 +66,11 @@ def queue(files: Mapping[str, str | None], plans: Mapping[str, Plan], unfit: Col
         else:
             left_out.add(file)
     return entries
+
+
+def run_untimed(entry: Entry, worker: Worker, sizes: Mapping[str, Sequence[int]], limit: float) -> None:
+    """`sizes` has the blocks with which each benchmark was last sampled."""
+    for calls in sizes.get(entry.name, ()) if worker.begin(limit) and entry.in_full else ():
+        if not worker.time(calls, limit, core=None, probe=False):
+            break
+    worker.finish(limit)

@@ -9,7 +9,7 @@ from bench_core.judge.blocks import Blocks, drifts, time_per_call
 from bench_core.measure.harness.protocol import Outcome
 from bench_core.measure.schedule.plan import Earlier, Plan, Sample
 from bench_core.measure.trees.copies import BASE, HEAD
-from bench_core.records import Hotspot, Status
+from bench_core.records import Status
 
 _APART = "Measured with one side alive at a time, which is noisier"
 _PLAIN_ALLOCATOR = "Timed with the allocator left alone, as in a plain run, because the sides differ in page faults."
@@ -33,7 +33,8 @@ class Evidence:
     samples: list[dict[str, Sample]] = field(default_factory=list)
     pairs: list[paired.Pair] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
-    hotspots: tuple[Hotspot, ...] = ()
+    untouched: bool = False
+    """The change does not reach it, and so far one short pair is all that it needs."""
     watched: int = 0
     closed: bool = False
     seconds: float = 0.0

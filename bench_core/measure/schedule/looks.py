@@ -1,19 +1,14 @@
 """Which benchmarks get another process pair, and when measuring ends."""
 
 import time
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import suppress
-from dataclasses import replace
+from collections.abc import Callable, Collection, Iterator, Mapping
 from typing import Protocol
 
 from bench_core.judge import paired
-from bench_core.judge.hotspots import hotspots
 from bench_core.measure.progress import Progress
 from bench_core.measure.schedule.evidence import Evidence
 from bench_core.measure.schedule.plan import Plan, Sample
-from bench_core.measure.trees.copies import BASE, HEAD, DoesNotRun
 from bench_core.project.policy import Policy
-from bench_core.records import Verdict
 
 # By default, settling rows may take this many times as long as the first look, and is always given a minute.
 _EXTRA_SHARE, _LEAST_EXTRA_SECONDS = 1.25, 60.0
@@ -38,10 +33,12 @@ class Schedule:
         rows: int,
         budget: float | None,
         progress: Progress,
+        suspects: Callable[[], Collection[str]] = set,
         clock: Callable[[], float] = time.monotonic,
     ) -> None:
         self._pairs, self._evidence, self._policy, self._rows = pairs, evidence, policy, rows
         self._budget, self._progress, self._clock = budget, progress, clock
+        self._suspects = suspects
         self._passes = 0
         self._start_up = 0.0
 
@@ -52,10 +49,7 @@ class Schedule:
         deadline = started + (self._budget or spent + max(_LEAST_EXTRA_SECONDS, _EXTRA_SHARE * spent))
         while goals := self._affordable(self.judgements(), deadline - self._clock()):
             self._reach(goals, "Settling open rows")
-        judgements = self.judgements()
-        with suppress(DoesNotRun):  # The verdicts stand without their explanation.
-            self._profile([name for name, judgement in judgements.items() if judgement.verdict is Verdict.SLOWER])
-        return judgements
+        return self.judgements()
 
     def judgements(self) -> dict[str, paired.Judgement]:
         """What the pairs so far show. It may be asked at any time, also after `run` was interrupted."""
@@ -67,7 +61,8 @@ class Schedule:
 
         Those that look flagged come first, and always fit.
         """
-        candidates = [name for name, judgement in judgements.items() if judgement.open]
+        moved = {name for name in self._suspects() if name in judgements and judgements[name].pairs < 15}
+        candidates = [name for name, judgement in judgements.items() if judgement.open or name in moved]
         candidates.sort(key=lambda name: _urgency(judgements[name]))
         goals: dict[str, int] = {}
         passes = 0
@@ -76,7 +71,7 @@ class Schedule:
             goal = paired.next_look(len(known.pairs))
             more = goal - len(known.pairs)
             cost = more * known.seconds + max(0, more - passes) * self._start_up
-            if cost <= seconds or judgements[name].suspect:
+            if cost <= seconds or judgements[name].suspect or name in moved:
                 goals[name], seconds, passes = goal, seconds - cost, max(passes, more)
         return goals
 
@@ -89,15 +84,6 @@ class Schedule:
         while names := list(missing()):
             for name, samples in self._pass({name: self._evidence[name].plan for name in names}):
                 self._evidence[name].record(samples)
-
-    def _profile(self, names: Sequence[str]) -> None:
-        if names:
-            self._progress.phase("Profiling slower rows", len(names))
-        for name, samples in self._pass({name: replace(self._evidence[name].plan, profile=True) for name in names}):
-            if all(sample.blocks for sample in samples.values()):
-                calls = samples[HEAD].profiled_calls
-                profiles = samples[BASE].outcome.profile, samples[HEAD].outcome.profile
-                self._evidence[name].hotspots = hotspots(*profiles, calls)
 
     def _pass(self, plans: Mapping[str, Plan]) -> Iterator[tuple[str, dict[str, Sample]]]:
         """One pair of processes, noting what each sample and the processes themselves cost."""

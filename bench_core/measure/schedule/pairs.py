@@ -1,9 +1,11 @@
 """A pair: one fresh worker for each side, which sample some benchmarks and end."""
 
+import functools
 import itertools
 import random
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
+from typing import TypeVar
 
 from bench_core.errors import BenchError
 from bench_core.measure.harness.protocol import Benchmark, Gaps, Harness, Outcome
@@ -13,12 +15,14 @@ from bench_core.measure.schedule.clocks import on_one_clock
 from bench_core.measure.schedule.machine import Machine
 from bench_core.measure.schedule.plan import Earlier, Plan, Sample
 from bench_core.measure.schedule.sampler import GRACE, PATIENCE, Sampler
+from bench_core.measure.schedule.visits import Tour, Visit, Visited, at_once
 from bench_core.measure.trees.copies import Copy
 from bench_core.measure.workspace import Workspace
 from bench_core.project.policy import matches
 from bench_core.records import Status
 
 Samples = dict[str, Sample]
+T = TypeVar("T")
 
 _UNSTABLE_ID = Sample(Outcome(Status.INCOMPARABLE, "Its id changes from one process to the next; give it a fixed one."))
 _APART = "The suite hung while both sides were loading it, so only one was alive at a time, which is noisier."
@@ -47,7 +51,7 @@ class Pairs:
         exclusive: Sequence[str] = (),
     ) -> None:
         self._workspace, self._harness, self._timeout, self.apart = workspace, harness, timeout, apart
-        self._copies, self._patterns = {copy.side: copy for copy in copies}, exclusive
+        self.copies, self._patterns = {copy.side: copy for copy in copies}, exclusive
         self._rng, self._machine, self._grace = random.Random(), Machine(), GRACE
         self._hash_seed = self._new_seed()
         self._waiting: dict[str, WorkerProcess] = {}
@@ -67,7 +71,7 @@ class Pairs:
         try:
             self._collect()
         except NeverAnswered:
-            if self.apart or len(self._copies) < 2:
+            if self.apart or len(self.copies) < 2:
                 raise
             self.apart = True
             self.notes.append(_APART)
@@ -81,7 +85,7 @@ class Pairs:
         self._look_for_unstable_ids()
 
     def _collect(self) -> None:
-        for sides in [[side] for side in self._copies] if self.apart else [list(self._copies)]:
+        for sides in [[side] for side in self.copies] if self.apart else [list(self.copies)]:
             self._waiting = self._start(sides)
             for side, worker in self._waiting.items():
                 self.found[side], self.gaps[side] = worker.benchmarks, worker.gaps
@@ -106,7 +110,7 @@ class Pairs:
 
     def sample(self, plans: Mapping[str, Plan], index: int) -> Iterator[tuple[str, Samples]]:
         """Sample each named benchmark once. `index` counts the pairs, whose sides take turns at going first."""
-        sides = list(self._copies)[:: -1 if index % 2 else 1]
+        sides = list(self.copies)[:: -1 if index % 2 else 1]
         self._exclusive.update(name for name, plan in plans.items() if plan.exclusive)
         groups: dict[tuple[bool, int], dict[str, Plan]] = {}
         plain = 0
@@ -118,6 +122,34 @@ class Pairs:
             yield from self._sample_apart(sides, group) if apart else self._sample_all(sides, group, {})
         self.close()
         self._hash_seed = self._new_seed()
+
+    def visit(
+        self,
+        plans: Mapping[str, Plan],
+        act: Callable[[Visit], T],
+        *,
+        env: Mapping[str, str] | None = None,
+        together: bool = True,
+    ) -> dict[str, dict[str, Visited[T]]]:
+        """Have `act` look at each named benchmark in fresh workers, untimed. The result is by name and side.
+
+        With `together` the sides work at the same time, each calling `act` in a thread of its own, except on
+        benchmarks that need their side to be alone. `env` is added to the workers' environment.
+        """
+        self.close()
+        files, limit = earlier.suite_order(reversed(self.found.values())), self._timeout or PATIENCE
+        tours = [
+            Tour(side, functools.partial(self._collected, side, env), act, limit=limit, sizes=self._sizes)
+            for side in self.copies
+        ]
+        alone = {name: plan for name, plan in plans.items() if plan.exclusive or self.apart or not together}
+        shared = {name: plan for name, plan in plans.items() if name not in alone}
+        unfit = self._fatal | self._exclusive | self._marked
+        at_once({tour: functools.partial(tour.run, files, shared, unfit) for tour in tours})
+        for tour in tours:
+            tour.run(files, alone, self._fatal)
+        self._hash_seed = self._new_seed()
+        return {name: {tour.side: tour.visited[name] for tour in tours if name in tour.visited} for name in plans}
 
     def _sample_apart(self, sides: Sequence[str], plans: Mapping[str, Plan]) -> Iterator[tuple[str, Samples]]:
         first = dict(self._sample_all(sides[:1], plans, {}))
@@ -139,7 +171,8 @@ class Pairs:
                 name = entry.name
                 having = {side: workers[side] for side in sides if name in workers[side].benchmarks}
                 if entry.plan is None:
-                    self._run_untimed(entry, having)
+                    for worker in having.values():
+                        earlier.run_untimed(entry, worker, self._sizes, self._timeout or PATIENCE)
                 else:
                     samples = self._sample_one(name, remaining.pop(name), having, models.get(name))
                     notes = self._row_notes(name, files if len(sides) > 1 and entry.plan.first else {})
@@ -159,7 +192,7 @@ class Pairs:
 
     def _sample_one(self, name: str, plan: Plan, workers: Mapping[str, WorkerProcess], like: Sample | None) -> Samples:
         compared = sum(name in found for found in self.found.values()) > 1
-        probe = compared and not plan.plain_allocator and all(copy.allocator for copy in self._copies.values())
+        probe = compared and not plan.plain_allocator and all(copy.allocator for copy in self.copies.values())
         grace = self._grace if len(workers) > 1 else GRACE
         sampler = Sampler(workers, plan, self._machine, rng=self._rng, probe=probe, timeout=self._timeout, grace=grace)
         samples = sampler.run(like)
@@ -174,15 +207,6 @@ class Pairs:
                 self._sizes[name] = sample.sizes
                 self._fatal.discard(name)
         return samples
-
-    def _run_untimed(self, entry: earlier.Entry, workers: Mapping[str, WorkerProcess]) -> None:
-        limit = self._timeout or PATIENCE
-        for worker in workers.values():
-            sizes = self._sizes.get(entry.name, ()) if worker.begin(limit) and entry.in_full else ()
-            for calls in sizes:
-                if not worker.time(calls, limit, core=None, profile=False, probe=False):
-                    break
-            worker.finish(limit)
 
     def _row_notes(self, name: str, files: Mapping[str, str | None]) -> list[str]:
         notes = []
@@ -202,17 +226,7 @@ class Pairs:
         if set(waiting) == set(sides) and not fresh:
             return waiting
         _end(waiting)
-        workers = {
-            side: WorkerProcess(
-                self._workspace,
-                self._harness,
-                self._copies[side],
-                self._hash_seed,
-                plain_allocator=bool(plan and plan.plain_allocator),
-                blocking_gpu=bool(plan and plan.profile and self.gpus),
-            )
-            for side in sides
-        }
+        workers = {side: self._worker(side, plain=bool(plan and plan.plain_allocator)) for side in sides}
         try:
             for worker in workers.values():
                 worker.collect(max(self._timeout or 0, PATIENCE))
@@ -221,6 +235,19 @@ class Pairs:
                 worker.kill()
             raise
         return workers
+
+    def _worker(self, side: str, *, plain: bool = False, env: Mapping[str, str] | None = None) -> WorkerProcess:
+        copy = self.copies[side]
+        return WorkerProcess(self._workspace, self._harness, copy, self._hash_seed, plain_allocator=plain, env=env)
+
+    def _collected(self, side: str, env: Mapping[str, str] | None) -> WorkerProcess:
+        worker = self._worker(side, env=env)
+        try:
+            worker.collect(max(self._timeout or 0, PATIENCE))
+        except BenchError:
+            worker.kill()
+            raise
+        return worker
 
     def _new_seed(self) -> int:
         return self._rng.randrange(10**8, 10**9)

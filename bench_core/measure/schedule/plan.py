@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from enum import IntEnum
 
 from bench_core.judge.blocks import Blocks, spikes
-from bench_core.measure.harness.protocol import Outcome, Timing
+from bench_core.measure.harness.protocol import Outcome, Target, Timing
 
 
 class Earlier(IntEnum):
@@ -36,7 +36,6 @@ class Plan:
     full_length: bool = False
     """Sample for as long as a plain run would."""
     plain_allocator: bool = False
-    profile: bool = False
 
     def after(self, samples: Mapping[str, "Sample"]) -> "Plan":
         """The plan for the next pair."""
@@ -55,6 +54,9 @@ class Sample:
     blocks: Blocks | None = None
     timings: tuple[Timing, ...] = ()
     """What `blocks` was made from."""
+    first: Timing | None = None
+    """The first block, with whatever is paid only once."""
+    target: Target | None = None
     clock: str | None = None
     sizes: tuple[int, ...] = ()
     """The calls in every block that ran. Only the last ones count."""
@@ -75,11 +77,6 @@ class Sample:
     """It ran fewer `pedantic` rounds than it asked for."""
     seconds: float = 0.0
     """Its share of the wall time."""
-
-    @property
-    def profiled_calls(self) -> int:
-        """The profiler skips the first block, with its one-off costs, unless that is the only one."""
-        return sum(self.sizes[1:] or self.sizes)
 
     def in_whole_periods(self, period: int | None) -> "Sample":
         """With only as many of its last blocks as meet a rare cost in the right proportion."""

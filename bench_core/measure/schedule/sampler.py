@@ -4,12 +4,11 @@ import contextlib
 import functools
 import random
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from typing import TypeVar
 
 from bench_core.judge import blocks as judge
-from bench_core.judge.hotspots import Profile
 from bench_core.measure.harness.protocol import Outcome, Target, Timing, Worker
 from bench_core.measure.schedule import clocks, pace
 from bench_core.measure.schedule.machine import Machine
@@ -100,7 +99,7 @@ class Sampler:
             target = replace(target, rounds=target.rounds - 1)
         counted = self._pace(target, self._plan, like)
         self._inspect(counted)
-        if target.rounds is None and not self._plan.exclusive and len(self._live) > 1 and not self._plan.profile:
+        if target.rounds is None and not self._plan.exclusive and len(self._live) > 1:
             counted = self._wait_for_quiet(target, counted)
         if spare_probe:
             self._count_faults(target.iterations if target.rounds else min(self._sizes[-1], judge.CYCLE))
@@ -157,7 +156,7 @@ class Sampler:
 
     def _count_faults(self, calls: int) -> None:
         def probe(side: str, limit: float) -> Timing | None:
-            return self._workers[side].time(calls, limit, core=None, profile=False, probe=True)
+            return self._workers[side].time(calls, limit, core=None, probe=True)
 
         for side, (timing, _) in self._turns(probe).items():
             self._note(side, probed_faults=timing.faults / calls)
@@ -193,8 +192,7 @@ class Sampler:
         )
 
     def _time(self, calls: int, core: int | None, side: str, limit: float) -> Timing | None:
-        profile = self._plan.profile and (bool(self._sizes) or self._targets[side].most_rounds == 1)
-        timing = self._workers[side].time(calls, limit, core=core, profile=profile, probe=self._probe_all)
+        timing = self._workers[side].time(calls, limit, core=core, probe=self._probe_all)
         if timing and self._probe_all:
             self._note(side, probed_faults=timing.faults / calls)
         return timing
@@ -238,14 +236,7 @@ class Sampler:
             return Sample(outcome, busy_in_background=found.busy_in_background, cut=cut)
         if lazy:
             outcome = replace(outcome, notes=(*outcome.notes, _LAZY))
-        if outcome.profile:
-            outcome = replace(outcome, profile=_own_share(outcome.profile, timings[1:] or timings))
         blocks = judge.Blocks(self._sizes[-1], (), recurring=self._plan.recurring and target.rounds is None)
         kept = tuple(timings[-counted:])
-        return replace(found, outcome=outcome, blocks=blocks, timings=kept, sizes=tuple(self._sizes), cut=cut)
-
-
-def _own_share(profile: Profile, timings: Sequence[Timing]) -> Profile:
-    """The profiler reads the wall clock, so on a busy machine it also counts other programs' turns."""
-    share = sum(map(clocks.busy, timings)) / sum(timing.wall for timing in timings)
-    return {key: (line, seconds * share) for key, (line, seconds) in profile.items()}
+        found = replace(found, target=target, first=timings[0], sizes=tuple(self._sizes))
+        return replace(found, outcome=outcome, blocks=blocks, timings=kept, cut=cut)

@@ -5,8 +5,8 @@ by one line from `harness/worker.py`:
 
     collected -> the ids to run, in order, or null to end
     idle      -> whether to start the next benchmark; it carries the outcome of the last one
-    ready     -> a block to time, or null to let the benchmark finish
-    timed     -> the same
+    ready     -> a block to time, an instrument to use, or null to let the benchmark finish
+    done      -> the same
 """
 
 from __future__ import annotations

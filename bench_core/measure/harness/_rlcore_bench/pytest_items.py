@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
 import inspect
 import os
@@ -47,6 +48,15 @@ def describe(item: Any) -> dict[str, Any]:
         "source": _source(getattr(item, "function", None)),
         "parameters": ", ".join(_plain(value, _MOST_DEPTH) for value in _parameters(item).values()),
     }
+
+
+def numbers(extra_info: dict[Any, Any]) -> dict[str, float | None]:
+    """Each entry as a plain number, which a NumPy scalar or a tensor of one element gives too. Anything else is None."""
+    found: dict[str, float | None] = dict.fromkeys(map(str, extra_info))
+    for key, value in extra_info.items():
+        with contextlib.suppress(Exception):  # The value is the suite's, and may raise anything.
+            found[str(key)] = None if isinstance(value, (str, bytes)) else float(value)
+    return found
 
 
 def _parameters(item: Any) -> dict[str, Any]:

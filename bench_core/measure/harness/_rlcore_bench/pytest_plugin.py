@@ -5,16 +5,16 @@ The real `benchmark` fixture stays; only its two timing methods are replaced.
 
 from __future__ import annotations
 
+import contextlib
 import os
 import sys
-from collections.abc import Callable, Generator, Sequence
+from collections.abc import Callable, Generator, Iterator, Sequence
 from typing import Any
 
 import pytest
 
 from . import pytest_items
 from .channel import Channel
-from .profiler import Profiler
 from .pytest_lenient import Lenient
 from .timing import Calls, aftermath, serve
 
@@ -92,6 +92,7 @@ class Driver:
         self.outcome: dict[str, Any] = {}
         self.time_limit: float | None = None
         self.armed = False
+        self.extra_info: dict[Any, Any] = {}
         self.deselected = 0
 
     def pytest_deselected(self, items: list[Any]) -> None:
@@ -116,7 +117,8 @@ class Driver:
             self.outcome, self.time_limit, self.armed = {"status": "measured", "left_out": False}, None, True
             item = queue.pop(0)
             item.config.hook.pytest_runtest_protocol(item=item, nextitem=queue[0] if queue else None)
-            self.outcome.update(aftermath())
+            self.outcome.update(aftermath(), numbers=pytest_items.numbers(self.extra_info))
+            self.extra_info = {}
         session.config._benchmarksession.benchmarks.clear()
         return True
 
@@ -191,7 +193,8 @@ class Driver:
         """Time blocks until told to finish. Any further timing in the same test gets one plain block."""
         armed, self.armed = self.armed, False
         if armed:
-            self.outcome["profile"] = serve(self.channel, target, time_limit=self.time_limit, **target.describe())
+            self.extra_info = target.fixture.extra_info
+            serve(self.channel, target, time_limit=self.time_limit, **target.describe())
         else:
             self.outcome["left_out"] = True
         return target.finish()
@@ -205,7 +208,8 @@ class Automatic(Calls):
         self.fixture = fixture
 
     def describe(self) -> dict[str, Any]:
-        return {"max_time": self.fixture._max_time, "warmup": int(self.fixture._warmup or 0)}
+        fixture = self.fixture
+        return {"max_time": fixture._max_time, "min_rounds": fixture._min_rounds, "warmup": int(fixture._warmup or 0)}
 
     def finish(self) -> Any:
         """Fill in `benchmark.stats`, which tests read, and give the target's last result."""
@@ -236,17 +240,18 @@ class Pedantic(Automatic):
     def describe(self) -> dict[str, Any]:
         return {**super().describe(), **self.counts}
 
-    def block(self, calls: int, profiler: Profiler | None = None, *, probe: bool = False) -> dict[str, Any]:
+    @contextlib.contextmanager
+    def round(self) -> Iterator[None]:
         self.result = None
         arguments = self.setup() if self.setup else None
         if arguments:
             if self.has_arguments:
                 raise TypeError("pedantic: args and kwargs cannot be given when setup returns them")
             self.args, self.kwargs = arguments
-        timing = super().block(calls, profiler, probe=probe)
+        with super().round():
+            yield
         if self.teardown:
             self.teardown(*self.args, **self.kwargs)
-        return timing
 
     def finish(self) -> Any:
         iterations = self.counts["iterations"]

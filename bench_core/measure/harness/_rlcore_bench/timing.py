@@ -4,21 +4,21 @@ from __future__ import annotations
 
 import contextlib
 import gc
+import importlib
 import inspect
 import os
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 from . import allocator, children, device, usage
 from .channel import Channel
-from .profiler import Profiler
 
 _LAZY_TYPES = (map, filter, zip, enumerate)
 
 
 class Calls:
-    """A function to time. A harness overrides `block` for what must happen untimed around the calls."""
+    """A function to time. A harness overrides `round` for what must happen untimed around the calls."""
 
     def __init__(
         self, target: Callable[..., Any], args: Any, kwargs: Any, *, timer: Callable[[], float], disable_gc: bool
@@ -28,46 +28,48 @@ class Calls:
         self.result: Any = None
         self.blocks: list[tuple[int, float]] = []
 
-    def block(self, calls: int, profiler: Profiler | None = None, *, probe: bool = False) -> dict[str, Any]:
-        """Time `calls` calls, and give the fields of `protocol.Timing`. A `probe` is for counting page faults."""
+    @contextlib.contextmanager
+    def round(self) -> Iterator[None]:
+        """What surrounds each `run`."""
         restore_collector = self.disable_gc and gc.isenabled()
         if restore_collector:
             gc.disable()
         try:
             device.wait()
-            with allocator.keeping_nothing() if probe else contextlib.nullcontext():
-                before = usage.Usage()
-                seconds = self._time(calls, profiler)
-                spent = usage.since(before, on_device=device.in_use())
+            yield
         finally:
             if restore_collector:
                 gc.enable()
-        self.blocks.append((calls, seconds))
-        return {
-            **spent,
-            "seconds": seconds,
-            "wall_clock": self.timer is usage.CLOCKS[0],
-            "threads": threading.active_count(),
-            "lazy": self._laziness(),
-        }
 
-    def _time(self, calls: int, profiler: Profiler | None) -> float:
+    def run(self, calls: int) -> float:
+        """Make `calls` calls, and give their seconds by the benchmark's own timer."""
         target, args, kwargs, timer = self.target, self.args, self.kwargs, self.timer
         all_but_one = range(calls - 1)
-        try:
-            if profiler:
-                profiler.enable()
-            start = timer()
-            # Dropping the last block's result here makes every call pay for freeing one, as in a plain loop.
-            self.result = None
-            for _ in all_but_one:
-                target(*args, **kwargs)
-            self.result = target(*args, **kwargs)
-            end = timer()
-            return (timer() if device.wait() else end) - start
-        finally:
-            if profiler:
-                profiler.disable()
+        start = timer()
+        # Dropping the last block's result here makes every call pay for freeing one, as in a plain loop.
+        self.result = None
+        for _ in all_but_one:
+            target(*args, **kwargs)
+        self.result = target(*args, **kwargs)
+        end = timer()
+        seconds = (timer() if device.wait() else end) - start
+        self.blocks.append((calls, seconds))
+        return seconds
+
+    def block(self, calls: int, *, probe: bool = False) -> dict[str, Any]:
+        """Time `calls` calls, and give the fields of `protocol.Timing`. A `probe` is for counting page faults."""
+        with self.round():
+            with allocator.keeping_nothing() if probe else contextlib.nullcontext():
+                before = usage.Usage()
+                seconds = self.run(calls)
+                spent = usage.since(before, on_device=device.in_use())
+            return {
+                **spent,
+                "seconds": seconds,
+                "wall_clock": self.timer is usage.CLOCKS[0],
+                "threads": threading.active_count(),
+                "lazy": self._laziness(),
+            }
 
     def _laziness(self) -> str | None:
         result = self.result
@@ -78,25 +80,29 @@ class Calls:
         return "iterator" if type(result) in _LAZY_TYPES or type(result).__module__ == "itertools" else None
 
 
-def serve(channel: Channel, calls: Calls, **target: Any) -> list[dict[str, Any]]:
-    """Time blocks until told to finish. `target` has the fields of `protocol.Target`. Returns the profile."""
+def serve(channel: Channel, calls: Calls, **target: Any) -> None:
+    """Time blocks until told to finish. `target` has the fields of `protocol.Target`.
+
+    An order may name an instrument instead: a module of this package with a function `inspect(calls, **options)`.
+    """
     cores = os.sched_getaffinity(0) if hasattr(os, "sched_getaffinity") else set()
-    profiler = Profiler()
     try:
         # Freezing a process does not stop its GPU, so each turn ends with a wait.
         device.wait()
         order = channel.exchange("ready", **target)
         while order:
             if cores:
-                os.sched_setaffinity(0, {order["core"]} & cores or cores)
-            timing = calls.block(order["calls"], profiler if order["profile"] else None, probe=order["probe"])
-            profiler.threaded = profiler.threaded or timing["threads"] > 1 or timing["helpers"] > timing["cpu"] / 10
+                os.sched_setaffinity(0, {order.get("core")} & cores or cores)
+            if "instrument" in order:
+                instrument = importlib.import_module(f".{order['instrument']}", __package__)
+                reply = {"found": instrument.inspect(calls, **order["options"])}
+            else:
+                reply = calls.block(order["calls"], probe=order["probe"])
             device.wait()
-            order = channel.exchange("timed", **timing)
+            order = channel.exchange("done", **reply)
     finally:
         if cores:
             os.sched_setaffinity(0, cores)
-    return profiler.table()
 
 
 def aftermath() -> dict[str, Any]:

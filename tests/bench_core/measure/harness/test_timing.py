@@ -13,7 +13,6 @@ import pytest
 
 from bench_core.measure import harness
 from bench_core.measure.harness._rlcore_bench import children, usage
-from bench_core.measure.harness._rlcore_bench.profiler import Profiler
 from bench_core.measure.harness._rlcore_bench.timing import Calls
 
 PROBING = """
@@ -57,22 +56,6 @@ def test_a_block_that_used_the_gpu_is_timed_by_the_wall_clock(monkeypatch):
     timing = Calls(waits.append, ("call",), {}, timer=usage.CLOCKS[0], disable_gc=False).block(2)
     assert waits == [None, 2, "call", "call", None, 2]
     assert (timing["alone"], timing["unqueued"]) == (None, None)
-
-
-@pytest.mark.parametrize("threaded", [False, True])
-def test_the_profile_charges_compiled_code_to_its_caller(threaded):
-    def guilty():
-        sum(range(200_000))
-
-    def work():
-        guilty()
-
-    profiler = Profiler()
-    profiler.threaded = threaded
-    calls = Calls(work, (), {}, timer=usage.CLOCKS[0], disable_gc=False)
-    calls.block(3, profiler)
-    entries = {entry["function"].rpartition(".")[2]: entry for entry in profiler.table()}
-    assert entries["work"]["callees"] == [(__file__, pytest.approx(entries["guilty"]["own"]))]
 
 
 @pytest.mark.parametrize(

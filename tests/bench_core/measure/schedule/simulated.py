@@ -66,7 +66,7 @@ class Worker:
     def begin(self, limit):
         return self.machine.target
 
-    def time(self, calls, limit, *, core, profile, probe):
+    def time(self, calls, limit, *, core, probe):
         machine, first = self.machine, self.calls + 1
         self.calls += calls
         seconds = sum(machine.cost(self.name, self.side, machine.pairs, call) for call in range(first, first + calls))

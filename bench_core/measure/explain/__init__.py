@@ -1,0 +1,1 @@
+"""From a verdict to the functions and lines behind it."""

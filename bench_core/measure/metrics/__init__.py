@@ -1,0 +1,1 @@
+"""Memory, the first call, and the numbers that a suite reports of itself."""
