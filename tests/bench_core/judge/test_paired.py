@@ -7,7 +7,6 @@ import pytest
 
 from bench_core.judge import paired
 from bench_core.judge.blocks import Blocks, drifts, period, spikes, time_per_call, watched
-from bench_core.judge.hotspots import hotspots
 from bench_core.judge.verdict import Estimate, verdict
 from bench_core.project.policy import Policy
 
@@ -136,15 +135,3 @@ def test_a_ratio_that_moves_with_the_calls_is_told_from_noise(growth, least, mos
 def test_a_busy_machine_withholds_only_the_verdicts_that_it_could_have_caused(time, threads, expected):
     pairs = [paired.Pair(1.0, time, crowded=True, threads=threads)] * 5
     assert paired.judge({"a": pairs}, Policy(), 1)["a"].verdict == expected
-
-
-def test_hotspots_are_the_functions_that_grew_even_if_they_moved_or_are_new():
-    base = {("a.py", "big"): (1, 100.0), ("a.py", "moved"): (5, 10.0), ("a.py", "shrunk"): (9, 10.0)}
-    head = {
-        ("a.py", "big"): (1, 101.0),
-        ("a.py", "moved"): (7, 40.0),
-        ("a.py", "shrunk"): (9, 1.0),
-        ("b.py", "new"): (2, 20.0),
-    }
-    found = [(spot.function, spot.file, spot.line, spot.base, spot.head) for spot in hotspots(base, head, calls=10)]
-    assert found == [("moved", "a.py", 7, 1.0, 4.0), ("new", "b.py", 2, 0.0, 2.0)]

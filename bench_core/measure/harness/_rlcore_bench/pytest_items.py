@@ -51,7 +51,7 @@ def describe(item: Any) -> dict[str, Any]:
 
 
 def numbers(extra_info: dict[Any, Any]) -> dict[str, float | None]:
-    """Each entry as a plain number, which a NumPy scalar or a tensor of one element gives too. Anything else is None."""
+    """Each entry as a number, which a NumPy scalar or a tensor of one element gives too. Anything else is None."""
     found: dict[str, float | None] = dict.fromkeys(map(str, extra_info))
     for key, value in extra_info.items():
         with contextlib.suppress(Exception):  # The value is the suite's, and may raise anything.

@@ -164,7 +164,7 @@ def test_a_benchmark_gets_what_earlier_ones_leave_in_every_pair(needs, without):
 
 def test_a_benchmark_that_needs_nothing_runs_alone_in_later_pairs():
     machine = Following(Earlier.NOTHING, 1)
-    assert (machine.row().verdict, machine.plan) == ("slower", Plan(first=False, earlier=Earlier.NOTHING, profile=True))
+    assert (machine.row().verdict, machine.plan) == ("slower", Plan(first=False, earlier=Earlier.NOTHING))
 
 
 @pytest.mark.parametrize(

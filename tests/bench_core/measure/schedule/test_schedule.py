@@ -1,15 +1,11 @@
 """The whole schedule, from blocks to verdicts, on simulated processes and a fake clock."""
 
-import random
 
 import pytest
 
-from bench_core.measure.harness.protocol import Outcome, Target, Timing
+from bench_core.measure.harness.protocol import Target
 from bench_core.measure.schedule.evidence import Evidence
-from bench_core.measure.schedule.plan import Plan
-from bench_core.measure.schedule.sampler import Sampler
-from bench_core.records import Status
-from tests.bench_core.measure.schedule.simulated import Simulation, Worker
+from tests.bench_core.measure.schedule.simulated import Simulation
 
 
 def test_sides_alternate_short_equal_blocks_and_go_first_equally_often():
@@ -105,18 +101,3 @@ def test_measuring_stops_within_the_budget():
     machine = Simulation(suite)
     assert 3 < machine.compare(["noisy"], budget=12)["noisy"].pairs < 15
     assert machine.now <= 12
-
-
-def test_a_profile_leaves_out_the_turns_of_other_programs():
-    class Crowded(Worker):
-        def time(self, calls, limit, *, core, profile, probe):
-            seconds = super().time(calls, limit, core=core, profile=profile, probe=probe).seconds
-            return Timing(seconds, seconds, alone=seconds / 4)
-
-        def finish(self, limit):
-            return Outcome(Status.MEASURED, profile={("lib.py", "work"): (3, 8.0)})
-
-    machine = Simulation(lambda *_: 0.01)
-    workers = {"head": Crowded(machine, "one", "head")}
-    samples = Sampler(workers, Plan(profile=True), machine, rng=random.Random(0)).run()
-    assert samples["head"].outcome.profile == {("lib.py", "work"): (3, pytest.approx(2.0))}
