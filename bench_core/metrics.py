@@ -66,6 +66,22 @@ class Metric:
         growth = math.log(new) - math.log(old)
         return growth if self.higher_is_better else -growth
 
+    def change(self, old: float, new: float) -> float | None:
+        """How many times better `new` is, less one. None where either is zero or below."""
+        if min(old, new) <= SMALLEST:
+            return None
+        return min(new / old if self.higher_is_better else old / new, 1e300) - 1
+
+    def is_better(self, old: float, new: float) -> bool:
+        return new > old if self.higher_is_better else new < old
+
+    def slack(self, old: float, new: float, threshold: float) -> float:
+        """The largest difference between two values that is no news, in `unit`.
+
+        Away from zero, that is a ratio of `1 + threshold` either way. From zero, only `least` is allowed.
+        """
+        return max(self.least, threshold * min(abs(old), abs(new)))
+
 
 TIME = Metric("time", SECONDS, rate_unit=OPS)
 PEAK_MEMORY = Metric("peak-memory", BYTES, least=64 * 1024)
