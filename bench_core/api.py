@@ -38,6 +38,7 @@ class Access(Record):
 
     project: str | None
     can_write: bool
+    metrics: bool = Field(default=False, description="Whether the server keeps benchmarks' other metrics.")
 
 
 class Listing(Record):

@@ -1,6 +1,7 @@
 """`bench_core.store.Store` over a dashboard's JSON API. The protocol says what each method returns."""
 
 import gzip
+import logging
 import random
 import time
 from collections.abc import Callable, Sequence
@@ -10,6 +11,7 @@ import httpx2
 import numpy as np
 from numpy.typing import NDArray
 from pydantic import TypeAdapter, ValidationError
+from pydantic_core import to_json
 from tenacity import RetryCallState, Retrying, retry_if_exception_type, stop_after_attempt
 
 from bench_core import api
@@ -40,6 +42,7 @@ class RemoteStore:
         if not (token.isascii() and token.isprintable()):
             raise BenchError("BENCH_TOKEN holds characters that no token has. Make one with `bench token create`")
         self._place = str(address).rstrip("/")
+        self._has_metrics = False
         self._retrying = Retrying(
             retry=retry_if_exception_type(_PassingError),
             stop=stop_after_attempt(_ATTEMPTS),
@@ -75,10 +78,19 @@ class RemoteStore:
             return []
         for record in records:
             require_whole(record)  # An older server would not know the mark.
-        lines = (r.model_dump_json(exclude_defaults=isinstance(r, Run)).encode() for r in records)
+        names = sorted({name for record in records for name in _metric_names(record)})
+        dropped = names if names and not self._keeps_metrics() else []
         headers = {"Content-Type": api.JSON_LINES, "Content-Encoding": "gzip"}
-        body = gzip.compress(b"\n".join(lines), 3)
-        return self._request(list[Receipt], "POST", "/records", content=body, headers=headers)
+        body = gzip.compress(b"\n".join(map(_line, records)), 3)
+        receipts = self._request(list[Receipt], "POST", "/records", content=body, headers=headers)
+        if dropped:
+            logging.getLogger(__name__).warning(
+                "warning: %s runs an older rlcore-bench, which stored the results without %s. "
+                "Upgrade the server, and send them again",
+                self._place,
+                ", ".join(map(repr, dropped)),
+            )
+        return receipts
 
     def projects(self) -> list[str]:
         return self._get(list[str], "/projects")
@@ -125,9 +137,11 @@ class RemoteStore:
     def comparison(self, comparison_id: int) -> Comparison:
         return self._get(Comparison, f"/comparisons/{comparison_id}")
 
-    def series(self, project: str) -> list[Series]:
-        found = self._list(api.Page[Series], "/series", {"project": project}, None, None)
-        return sorted(found, key=lambda series: (series.name, series.unit))
+    def series(self, project: str, *, metrics: bool = False) -> list[Series]:
+        if metrics and not self._keeps_metrics():
+            return []
+        found = self._list(api.Page[Series], "/series", {"project": project, "metrics": metrics or None}, None, None)
+        return sorted(found, key=_in_order)
 
     def history(
         self,
@@ -138,18 +152,28 @@ class RemoteStore:
         testbed: str | None = None,
         before: int | None = None,
         last: int | None = None,
+        metric: str | None = None,
     ) -> list[Point]:
-        filters = {"project": project, "name": name, "unit": unit, "testbed": testbed}
+        if metric is not None and not self._keeps_metrics():
+            return []
+        filters = {"project": project, "name": name, "unit": unit, "testbed": testbed, "metric": metric}
         return self._list(api.Page[Point], "/history", filters, before, last)[::-1]
 
-    def values(self, run_ids: Sequence[int]) -> dict[Series, NDArray[np.float64]]:
+    def values(self, run_ids: Sequence[int], *, metrics: bool = False) -> dict[Series, NDArray[np.float64]]:
+        if metrics and not self._keeps_metrics():
+            return {}
         table: dict[Series, NDArray[np.float64]] = {}
         for start in range(0, len(run_ids), api.MAX_VALUE_RUNS):
             part = run_ids[start : start + api.MAX_VALUE_RUNS]
-            for line in self._get(list[api.SeriesValues], "/values", run=part):
+            for line in self._get(list[api.SeriesValues], "/values", run=part, metrics=metrics or None):
                 values = table.setdefault(line.series, np.full(len(run_ids), np.nan))
                 values[start : start + len(part)] = np.array(line.values, np.float64)
-        return dict(sorted(table.items(), key=lambda item: (item[0].name, item[0].unit)))
+        return dict(sorted(table.items(), key=lambda item: _in_order(item[0])))
+
+    def _keeps_metrics(self) -> bool:
+        """An older server ignores what it does not know: it would drop metrics, and answer with times instead."""
+        self._has_metrics = self._has_metrics or self._get(api.Access, "/access").metrics
+        return self._has_metrics
 
     def _list(
         self,
@@ -195,6 +219,23 @@ class RemoteStore:
 
     def _stranger(self) -> BenchError:
         return BenchError(f"{self._place} does not answer like a bench dashboard. Check the address and its path")
+
+
+def _line(record: Run | Comparison) -> bytes:
+    """Without the empty fields, which would count against the server's limits."""
+    if isinstance(record, Run):
+        return record.model_dump_json(exclude_defaults=True).encode()
+    return to_json({"schema": record.schema_version, **record.model_dump(exclude_defaults=True)})
+
+
+def _metric_names(record: Run | Comparison) -> list[str]:
+    if isinstance(record, Run):
+        return [name for result in record.results for name in result.metrics]
+    return [name for row in record.rows for part in (row, row.trial) if part for name in part.metrics]
+
+
+def _in_order(series: Series) -> tuple[str, str, str]:
+    return series.name, series.metric or "", series.unit
 
 
 def _pause(state: RetryCallState) -> float:

@@ -3,6 +3,8 @@
 Runs are listed in commit order, oldest first: by commit time, corrected so that a commit follows its
 ancestors, and then by when they were measured. Comparisons are listed by when they were measured.
 In every listing, `last=n` keeps the newest n, and `before=id` keeps what comes before that run or comparison.
+
+A benchmark's other metrics are series of their own, which a method gives only when asked with `metric` or `metrics`.
 """
 
 from collections.abc import Iterator, Sequence
@@ -12,6 +14,7 @@ from typing import Protocol as Interface
 from pydantic import Field
 
 from bench_core.errors import BenchError
+from bench_core.metrics import Metric
 from bench_core.records import (
     Comparison,
     Environment,
@@ -82,14 +85,23 @@ class ComparisonSummary(Record):
     message: str | None
     time: Time = Field(description="When it was measured or, if it did not say, stored.")
     counts: dict[Verdict, int]
+    worse: dict[str, int] = Field(default={}, description="By metric, the rows in which it is `worse`.")
+    better: dict[str, int] = Field(default={}, description="By metric, the rows in which it is `better`.")
+    reached: int | None = Field(default=None, description="The rows that the change can affect, if that is known.")
 
 
 class Series(Record):
-    """One benchmark in one unit. The direction is that of the run stored last."""
+    """One benchmark in one unit, or one of its other metrics. The flags are those of the run stored last."""
 
     name: str
     unit: str
     higher_is_better: bool
+    metric: str | None = Field(default=None, description="Such as `peak-memory`. Null for the benchmark's own result.")
+    exact: bool = False
+
+
+def metric_of(series: Series) -> Metric:
+    return Metric.named(series.metric, series, exact=series.exact) if series.metric else Metric.of(series)
 
 
 class Point(Record):
@@ -141,8 +153,11 @@ class Store(Interface):
     def comparison(self, comparison_id: int) -> Comparison:
         """The comparison exactly as it was stored, or `NotFoundError`."""
 
-    def series(self, project: str) -> list[Series]:
-        """Every benchmark that one of the project's runs holds, sorted by name and unit."""
+    def series(self, project: str, *, metrics: bool = False) -> list[Series]:
+        """Every benchmark that one of the project's runs holds, sorted by name and unit.
+
+        With `metrics`, their other metrics instead, sorted by name, metric and unit.
+        """
 
     def history(
         self,
@@ -153,13 +168,17 @@ class Store(Interface):
         testbed: str | None = None,
         before: int | None = None,
         last: int | None = None,
+        metric: str | None = None,
     ) -> list[Point]:
-        """One series over the mainline runs that hold it, dirty runs and unmeasured results included."""
+        """One series over the mainline runs that hold it, dirty runs and unmeasured results included.
 
-    def values(self, run_ids: Sequence[int]) -> "dict[Series, NDArray[np.float64]]":
+        With `metric`, each point's result stands for that metric's reading, and has its value as the `median`.
+        """
+
+    def values(self, run_ids: Sequence[int], *, metrics: bool = False) -> "dict[Series, NDArray[np.float64]]":
         """`Result.value` of every series measured in any of the runs: shape `[len(run_ids)]`, NaN where not.
 
-        This is the fast way to read many runs.
+        This is the fast way to read many runs. With `metrics`, it gives the values of the other metrics instead.
         """
 
 

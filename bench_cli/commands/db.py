@@ -20,14 +20,14 @@ def copy(
     source: Annotated[str, typer.Argument(metavar="FROM", help="A store's URL, or an SQLite file.")],
     target: Annotated[str, typer.Argument(metavar="TO", help="A new file, or an empty database.")],
 ) -> None:
-    """Copy a whole store, with its ids and tokens. The source may be in use meanwhile."""
+    """Copy a whole store, with its ids and tokens. The source is not changed, and may be in use meanwhile."""
     from rich.console import Console
 
     from bench_core import wording
     from bench_db import Database, copy_store
 
     with (
-        closing(Database(source, create=False)) as old,
+        closing(Database(source, create=False, upgrade=False)) as old,
         _target(target) as new,
         Console(stderr=True).status("Copying") as status,
     ):

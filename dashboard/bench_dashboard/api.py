@@ -49,12 +49,14 @@ class ComparisonQuery(api.Listing):
 class HistoryQuery(api.Listing):
     name: Name
     unit: Label = SECONDS
+    metric: Label | None = Field(None, description="One of its other metrics, in `unit`. The value is the `median`.")
 
 
 class SeriesQuery(Record):
     project: Label
     cursor: api.Id | None = None
     limit: api.Limit = api.MAX_PAGE
+    metrics: bool = Field(False, description="The benchmarks' other metrics instead.")
 
 
 def _page(found: Sequence[api.Item], limit: int, id_of: Callable[[api.Item], int]) -> dict[str, Any]:
@@ -73,7 +75,7 @@ def health(site: SiteDep) -> Health:
 @router.get("/access")
 def access(_: ReaderDep, token: BearerDep) -> api.Access:
     """Check a token."""
-    return api.Access(project=token.project if token else None, can_write=bool(token and token.can_write))
+    return api.Access(project=token.project if token else None, can_write=bool(token and token.can_write), metrics=True)
 
 
 @router.post(
@@ -180,7 +182,7 @@ def get_pull(site: SiteDep, reader: ReaderDep, number: IdPath, project: Label) -
 def list_series(site: SiteDep, reader: ReaderDep, query: Annotated[SeriesQuery, Query()]) -> api.Page[Series]:
     """A project's benchmarks, in the order in which they first appeared."""
     reader.require(query.project)
-    found = site.store.series_after(query.project, query.cursor or 0, query.limit + 1)
+    found = site.store.series_after(query.project, query.cursor or 0, query.limit + 1, metrics=query.metrics)
     ids = sorted(found)[: query.limit]
     return api.Page[Series](items=[found[i] for i in ids], next=ids[-1] if len(found) > len(ids) else None)
 
@@ -196,16 +198,23 @@ def get_history(site: SiteDep, reader: ReaderDep, query: Annotated[HistoryQuery,
         testbed=query.testbed,
         before=query.cursor,
         last=query.limit + 1,
+        metric=query.metric,
     )
     return _page(found, query.limit, lambda point: point.run.id)
 
 
 @router.get("/values", response_model=list[api.SeriesValues])
 def get_values(
-    site: SiteDep, reader: ReaderDep, run: Annotated[list[api.Id], Query(max_length=api.MAX_VALUE_RUNS)]
+    site: SiteDep,
+    reader: ReaderDep,
+    run: Annotated[list[api.Id], Query(max_length=api.MAX_VALUE_RUNS)],
+    metrics: bool = False,
 ) -> Response:
-    """The median, or else the mean, of every benchmark in each of the runs."""
+    """The median, or else the mean, of every benchmark in each of the runs. With `metrics`, their other metrics."""
     for project in site.store.projects_of(run):
         reader.require(project)
-    lines = [{"series": series, "values": values.tolist()} for series, values in site.store.values(run).items()]
+    lines = [
+        {"series": series, "values": values.tolist()}
+        for series, values in site.store.values(run, metrics=metrics).items()
+    ]
     return Response(to_json(lines, inf_nan_mode="null"), media_type="application/json")

@@ -15,6 +15,8 @@ from bench_db import migrate
 
 _LOCK_WAIT = 30
 _WRITE_LOCK = int.from_bytes(b"rlbench")
+# PostgreSQL's read_only_sql_transaction and insufficient_privilege.
+_MAY_NOT_WRITE = ("25006", "42501")
 
 
 class UnavailableError(BenchError):
@@ -40,9 +42,12 @@ def parse_url(text: str) -> URL:
 
 
 class Database:
-    """An open store, migrated to today's format. Threads may share it."""
+    """An open store, migrated to today's format. Threads may share it.
 
-    def __init__(self, url: str, *, create: bool = True) -> None:
+    An older store that is read-only, or is opened without `upgrade`, is read as it is, and migrated by the first write.
+    """
+
+    def __init__(self, url: str, *, create: bool = True, upgrade: bool = True) -> None:
         address = parse_url(url)
         self.is_sqlite = address.drivername == "sqlite"
         self.place = (
@@ -54,8 +59,9 @@ class Database:
             raise BenchError(f"there is no store at {self.place}")
         self._engine = _sqlite_engine(address) if self.is_sqlite else _postgres_engine(address)
         self._turn = threading.Lock()
+        self._current = False
         try:
-            self._prepare(create)
+            self._prepare(create, upgrade)
         except BaseException:
             self.close()
             raise
@@ -63,9 +69,16 @@ class Database:
     def close(self) -> None:
         self._engine.dispose()
 
+    def is_current(self) -> bool:
+        """Whether it has today's tables. Another program may add them at any time."""
+        if not self._current:
+            with self.reading() as connection:
+                self._current = migrate.known_version(connection, self.place) == migrate.VERSIONS[-1]
+        return self._current
+
     @contextmanager
     def reading(self) -> Iterator[Connection]:
-        """A connection outside any transaction. Stored rows never change, so readers need none."""
+        """A connection outside any transaction. A record is only ever added to, so readers need none."""
         try:
             with self._engine.connect() as connection:
                 yield connection
@@ -84,6 +97,14 @@ class Database:
     @contextmanager
     def writing(self) -> Iterator[Connection]:
         """A transaction that runs alone, so that writers cannot deadlock and ids are committed in order."""
+        if not self.is_current():
+            try:
+                self._upgrade()
+            except UnavailableError as error:
+                raise UnavailableError(
+                    f"{error}. It needs an upgrade to store format {migrate.VERSIONS[-1]} before it takes anything "
+                    "new: open it once as a user who may write to it and create tables"
+                ) from error
         with self._exclusive() as connection:
             migrate.known_version(connection, self.place)
             yield connection
@@ -97,17 +118,26 @@ class Database:
             yield connection
             connection.commit()
 
-    def _prepare(self, create: bool) -> None:
+    def _prepare(self, create: bool, upgrade: bool) -> None:
         with self.snapshot() as connection:
             version = migrate.stored_version(connection, self.place)
         if version is None and not create:
             raise BenchError(f"there is no store at {self.place}")
-        if self.is_sqlite:
-            self._use_write_ahead_log()
-        if version != migrate.VERSIONS[-1]:
-            with self._exclusive() as connection:
-                if migrate.stored_version(connection, self.place) != migrate.VERSIONS[-1]:
-                    migrate.upgrade(connection)
+        self._current = version == migrate.VERSIONS[-1]
+        try:
+            if self.is_sqlite:
+                self._use_write_ahead_log()
+            if version is None or (upgrade and not self._current):
+                self._upgrade()
+        except UnavailableError as error:
+            if version is None or not _is_read_only(error):
+                raise
+
+    def _upgrade(self) -> None:
+        with self._exclusive() as connection:
+            if migrate.stored_version(connection, self.place) != migrate.VERSIONS[-1]:
+                migrate.upgrade(connection)
+        self._current = True
 
     # SQLite does not wait for a lock when it changes the journal mode.
     @retry(
@@ -119,6 +149,13 @@ class Database:
     def _use_write_ahead_log(self) -> None:
         with self.reading() as connection:
             connection.exec_driver_sql("PRAGMA journal_mode = WAL")
+
+
+def _is_read_only(error: UnavailableError) -> bool:
+    cause = getattr(error.__cause__, "orig", None)
+    if isinstance(cause, sqlite3.Error):
+        return cause.sqlite_errorname.startswith("SQLITE_READONLY")
+    return getattr(cause, "sqlstate", None) in _MAY_NOT_WRITE
 
 
 def insert_many(connection: Connection, table: Table, columns: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:

@@ -29,6 +29,11 @@ _ORDER = {schema.runs: ("position", "time", "id"), schema.comparisons: ("time", 
 RESULT_COLUMNS = [schema.results.c[n] for n in ("higher_is_better", "status", "note", "rounds")] + [
     schema.results.c[name] for name in schema.STATISTICS
 ]
+READING_COLUMNS: list[Any] = [
+    schema.readings.c.higher_is_better,
+    schema.readings.c.note,
+    schema.readings.c.value.label("median"),
+]
 
 # Hundreds of runs share one environment, and its list of packages is slow to check.
 _environment = lru_cache(maxsize=256)(Environment.model_validate_json)
@@ -76,15 +81,21 @@ def _summaries(table: Table) -> Select[Any]:
     return select(*(column for column in table.c if column.name not in ("digest", "document")))
 
 
+def with_tallies(comparisons: Select[Any]) -> Select[Any]:
+    tallies = schema.comparison_tallies
+    return comparisons.add_columns(tallies.c.tally).outerjoin_from(schema.comparisons, tallies)
+
+
 def run_summary(row: RowMapping, project: str) -> RunSummary:
     parsed = {"environment": _environment(row["environment"]), "protocol": _protocol(row["protocol"])}
     return RunSummary.model_validate({**row, **parsed, "project": project, "commit": row["sha"]})
 
 
 def comparison_summary(row: RowMapping, project: str) -> ComparisonSummary:
-    return ComparisonSummary.model_validate({**row, "project": project, "counts": json.loads(row["counts"])})
+    tally = json.loads(row.get("tally") or "{}")
+    return ComparisonSummary.model_validate({**row, **tally, "project": project, "counts": json.loads(row["counts"])})
 
 
-@lru_cache(maxsize=2**13)  # Every judged run reads all of its project's series.
-def series_record(name: str, unit: str, higher_is_better: bool) -> Series:
-    return Series(name=name, unit=unit, higher_is_better=higher_is_better)
+@lru_cache(maxsize=2**15)  # Every judged run reads all of its project's series.
+def series_record(name: str, metric: str | None, unit: str, higher_is_better: bool, exact: bool) -> Series:
+    return Series(name=name, unit=unit, higher_is_better=higher_is_better, metric=metric, exact=exact)

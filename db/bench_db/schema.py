@@ -158,6 +158,43 @@ run_values = Table(
     _required("numbers", LargeBinary),
 )
 
+# Benchmarks' other metrics have tables like the three above, so that a query about results never meets them.
+metric_series = Table(
+    "metric_series",
+    metadata,
+    _id(),
+    _reference("project_id", "projects"),
+    _required("digest", LargeBinary),
+    _required("name", SafeText),
+    _required("metric", SafeText),
+    _required("unit", SafeText),
+    _required("higher_is_better", Boolean),
+    _required("exact", Boolean),
+    UniqueConstraint("project_id", "digest"),
+)
+
+readings = Table(
+    "readings",
+    metadata,
+    _reference("run_id", "runs", key=True),
+    _reference("series_id", "metric_series", key=True),
+    _required("higher_is_better", Boolean),
+    _required("value", Double),
+    Column("note", Text),
+    sqlite_with_rowid=False,
+)
+
+run_readings = Table(
+    "run_readings",
+    metadata,
+    _reference("run_id", "runs", key=True),
+    _required("series_ids", LargeBinary),
+    _required("numbers", LargeBinary),
+)
+
+# A row for each time that a stored run gained readings, which tells a server that what it worked out is stale.
+amendments = Table("amendments", metadata, _id(), _reference("run_id", "runs"))
+
 # What no query looks into, kept apart so that it does not spread the other tables over more pages.
 run_extras = Table("run_extras", metadata, _reference("run_id", "runs", key=True), _required("document", LargeBinary))
 
@@ -183,6 +220,14 @@ comparisons = Table(
     Index("comparisons_by_pull", "project_id", "pr", "time", "id"),
 )
 
+# Not a column of `comparisons`: SQLite would read through each `document`, profiles and all, to get to it.
+comparison_tallies = Table(
+    "comparison_tallies",
+    metadata,
+    _reference("comparison_id", "comparisons", key=True),
+    _required("tally", Text),
+)
+
 tokens = Table(
     "tokens",
     metadata,
@@ -194,3 +239,5 @@ tokens = Table(
     _required("created", UtcTime),
     Column("revoked", UtcTime),
 )
+
+SINCE_V0002 = (metric_series, readings, run_readings, amendments, comparison_tallies)

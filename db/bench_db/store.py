@@ -7,13 +7,14 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from sqlalchemy import RowMapping, Select, func, select, tuple_
+from sqlalchemy import RowMapping, Select, false, func, null, select, tuple_
 
 from bench_core.records import Comparison, Result, Run
 from bench_core.store import ComparisonSummary, NotFoundError, Point, Receipt, RunSummary, Series
 from bench_db import schema
 from bench_db.database import Database
 from bench_db.queries import (
+    READING_COLUMNS,
     RESULT_COLUMNS,
     comparison_summary,
     has_id,
@@ -23,10 +24,12 @@ from bench_db.queries import (
     of_pulls,
     run_summary,
     series_record,
+    with_tallies,
 )
 from bench_db.writes import add_record, series_digest
 
 _IDS_PER_QUERY = 5000
+_SERIES = {False: schema.series, True: schema.metric_series}
 
 
 class SqlStore:
@@ -114,24 +117,26 @@ class SqlStore:
         query = newest(schema.comparisons, project, before=before, last=last, pr=pr, testbed=testbed)
         if commit is not None:
             query = query.where(is_commit(schema.comparisons.c.head, [commit]))
-        return [comparison_summary(row, project) for row in reversed(self._rows(query))]
+        return self._comparisons(query, project)[::-1]
 
     def comparison(self, comparison_id: int) -> Comparison:
         query = select(schema.comparisons.c.document).where(has_id(schema.comparisons.c.id, comparison_id))
         row = self._one(query, f"comparison {comparison_id}")
         return Comparison.model_validate_json(zlib.decompress(row["document"]))
 
-    def series(self, project: str) -> list[Series]:
-        return list(self._series(in_project(schema.series, project)).values())
+    def series(self, project: str, *, metrics: bool = False) -> list[Series]:
+        return list(self._series(metrics, in_project(_SERIES[metrics], project)).values())
 
-    def series_after(self, project: str, after: int, limit: int) -> dict[int, Series]:
+    def series_after(self, project: str, after: int, limit: int, *, metrics: bool = False) -> dict[int, Series]:
         """A page of series by id, which new benchmarks cannot disturb."""
-        ids = select(schema.series.c.id).where(in_project(schema.series, project), schema.series.c.id > after)
-        return self._series(schema.series.c.id.in_(ids.order_by(schema.series.c.id).limit(limit)))
+        table = _SERIES[metrics]
+        ids = select(table.c.id).where(in_project(table, project), table.c.id > after)
+        return self._series(metrics, table.c.id.in_(ids.order_by(table.c.id).limit(limit)))
 
-    def find_series(self, project: str, name: str) -> list[Series]:
-        """One benchmark, in each of its units."""
-        return list(self._series(in_project(schema.series, project), schema.series.c.name == name).values())
+    def find_series(self, project: str, name: str, *, metrics: bool = False) -> list[Series]:
+        """One benchmark in each of its units or, with `metrics`, each of its other metrics."""
+        table = _SERIES[metrics]
+        return list(self._series(metrics, in_project(table, project), table.c.name == name).values())
 
     def history(
         self,
@@ -142,36 +147,46 @@ class SqlStore:
         testbed: str | None = None,
         before: int | None = None,
         last: int | None = None,
+        metric: str | None = None,
     ) -> list[Point]:
-        its_id = select(schema.series.c.id).where(
-            in_project(schema.series, project), schema.series.c.digest == series_digest(name, unit)
+        if metric is None:
+            series, table, columns, key = schema.series, schema.results, RESULT_COLUMNS, [name, unit]
+        elif self.database.is_current():
+            series, table, columns, key = schema.metric_series, schema.readings, READING_COLUMNS, [name, metric, unit]
+        else:
+            return []
+        found = self._rows(
+            select(series.c.id).where(in_project(series, project), series.c.digest == series_digest(*key))
         )
-        found = self._rows(its_id)
         if not found:
             return []
         query = newest(schema.runs, project, before=before, last=last, testbed=testbed, mainline=True)
-        query = query.add_columns(*RESULT_COLUMNS).join_from(schema.runs, schema.results)
-        rows = self._rows(query.where(schema.results.c.series_id == found[0]["id"]))
+        query = query.add_columns(*columns).join_from(schema.runs, table)
+        rows = self._rows(query.where(table.c.series_id == found[0]["id"]))
         return [
             Point(
                 run=run_summary(row, project),
-                result=Result(name=name, unit=unit, **{c.name: row[c.name] for c in RESULT_COLUMNS}),
+                result=Result(name=name, unit=unit, **{c.name: row[c.name] for c in columns}),
             )
             for row in reversed(rows)
         ]
 
-    def values(self, run_ids: Sequence[int]) -> dict[Series, NDArray[np.float64]]:
-        query = select(schema.run_values, schema.runs.c.project_id).join(schema.runs)
-        packed = {row["run_id"]: row for row in self._of_runs(query, run_ids)}
-        series = self._series(schema.series.c.project_id.in_({row["project_id"] for row in packed.values()}))
+    def values(self, run_ids: Sequence[int], *, metrics: bool = False) -> dict[Series, NDArray[np.float64]]:
+        if metrics and not self.database.is_current():
+            return {}
+        source = schema.run_readings if metrics else schema.run_values
+        query = select(schema.runs.c.id, schema.runs.c.project_id, source).outerjoin_from(schema.runs, source)
+        packed = {row["id"]: row for row in self._of_runs(query, run_ids)}
+        projects = {row["project_id"] for row in packed.values()}
+        series = self._series(metrics, _SERIES[metrics].c.project_id.in_(projects))
         line_of = np.zeros(max(series, default=0) + 1, np.intp)
         line_of[list(series)] = np.arange(len(series))
         table = np.full((len(series), len(run_ids)), np.nan)
         for column, run_id in enumerate(run_ids):
             if run_id not in packed:
                 raise NotFoundError(f"the store has no run {run_id}")
-            lines = line_of[np.frombuffer(packed[run_id]["series_ids"], "<i4")]
-            table[lines, column] = np.frombuffer(packed[run_id]["numbers"], "<f8")
+            lines = line_of[np.frombuffer(packed[run_id]["series_ids"] or b"", "<i4")]
+            table[lines, column] = np.frombuffer(packed[run_id]["numbers"] or b"", "<f8")
         measured = ~np.isnan(table).all(axis=1)
         return {one: table[line] for line, one in enumerate(series.values()) if measured[line]}
 
@@ -193,19 +208,23 @@ class SqlStore:
 
     def of_pulls(self, project: str, numbers: Sequence[int]) -> list[RunSummary | ComparisonSummary]:
         """All the runs and comparisons of these pull requests, in no order."""
-        runs, comparisons = (
-            self._rows(of_pulls(table, project, numbers)) for table in (schema.runs, schema.comparisons)
-        )
         return [
-            *(run_summary(r, project) for r in runs),
-            *(comparison_summary(c, project) for c in comparisons),
+            *(run_summary(row, project) for row in self._rows(of_pulls(schema.runs, project, numbers))),
+            *self._comparisons(of_pulls(schema.comparisons, project, numbers), project),
         ]
 
     def revision(self, project: str, testbed: str, *, mainline: bool = False) -> int:
-        """A number that rises whenever the testbed gets a run; with `mainline`, one of the default branch."""
+        """A number that rises whenever the testbed gets a run, or a run gains readings.
+
+        With `mainline`, only a new run of the default branch counts.
+        """
         runs = schema.runs
         query = select(func.max(runs.c.id).label("id")).where(in_project(runs, project), runs.c.testbed == testbed)
-        return int(self._rows(query.filter_by(mainline=True) if mainline else query)[0]["id"] or 0)
+        queries = [query.filter_by(mainline=True) if mainline else query]
+        if self.database.is_current():
+            amended = select(func.max(schema.amendments.c.id).label("id")).join_from(schema.amendments, runs)
+            queries.append(amended.where(in_project(runs, project), runs.c.testbed == testbed))
+        return sum(int(self._rows(each)[0]["id"] or 0) for each in queries)
 
     def positions(self, run_ids: Sequence[int]) -> dict[int, int]:
         """By run, a number that sorts in commit order, across testbeds too."""
@@ -219,12 +238,19 @@ class SqlStore:
         for start in range(0, len(wanted), _IDS_PER_QUERY):
             yield from self._rows(query.where(schema.runs.c.id.in_(wanted[start : start + _IDS_PER_QUERY])))
 
-    def _series(self, *conditions: Any) -> dict[int, Series]:
-        table = schema.series
-        query = select(table.c.name, table.c.unit, table.c.higher_is_better, table.c.id).where(*conditions)
+    def _comparisons(self, query: Select[Any], project: str) -> list[ComparisonSummary]:
+        rows = self._rows(with_tallies(query) if self.database.is_current() else query)
+        return [comparison_summary(row, project) for row in rows]
+
+    def _series(self, metrics: bool, *conditions: Any) -> dict[int, Series]:
+        if metrics and not self.database.is_current():
+            return {}
+        table = _SERIES[metrics].c
+        metric, exact = (table.metric, table.exact) if metrics else (null(), false())
+        query = select(table.name, metric, table.unit, table.higher_is_better, exact, table.id).where(*conditions)
         with self.database.reading() as connection:
             rows = sorted(map(tuple, connection.execute(query).all()))
-        return {key: series_record(name, unit, up) for name, unit, up, key in rows}
+        return {row[-1]: series_record(*row[:-1]) for row in rows}
 
     def _rows(self, query: Select[Any]) -> Sequence[RowMapping]:
         with self.database.reading() as connection:

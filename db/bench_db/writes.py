@@ -3,16 +3,17 @@
 import hashlib
 import json
 import zlib
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Mapping, Sequence
 from datetime import UTC, datetime
 from operator import attrgetter
 from typing import Any
 
 import numpy as np
 from pydantic_core import to_json
-from sqlalchemy import Connection, Table, insert, select, update
+from sqlalchemy import Connection, Table, delete, insert, select, update
 
-from bench_core.records import Comparison, Result, Run, Status
+from bench_core.records import Comparison, Reading, Result, Run, Status
 from bench_core.store import Receipt, require_whole
 from bench_db import schema
 from bench_db.database import insert_many
@@ -29,6 +30,9 @@ def add_record(connection: Connection, record: Run | Comparison) -> Receipt:
     table = schema.runs if isinstance(record, Run) else schema.comparisons
     digest = _digest(record)
     found = connection.scalar(select(table.c.id).where(table.c.digest == digest))
+    if found is not None and isinstance(record, Run) and not _amend(connection, found, record):
+        digest = _digest(record, metrics=True)
+        found = connection.scalar(select(table.c.id).where(table.c.digest == digest))
     new = found is None
     if new:
         project_id, time = ensure_project(connection, record.project), record.time or datetime.now(UTC)
@@ -55,13 +59,45 @@ def insert_one(connection: Connection, table: Table, /, **values: Any) -> int:
     return int(key.id)
 
 
-def _digest(record: Run | Comparison) -> bytes:
-    """Defaults are left out, so that a field added in a later release does not make old content new."""
+def _digest(record: Run | Comparison, *, metrics: bool = False) -> bytes:
+    """Defaults are left out, so that a field added in a later release does not make old content new.
+
+    So are a run's other metrics, unless asked for: a file gives more of them after an upgrade or a new setting.
+    """
     if isinstance(record, Comparison):
         content = record.model_dump_json(exclude_defaults=True, exclude={"counts", "reported"})
     else:
-        content = f"{record.mainline}{record.model_dump_json(exclude_defaults=True, exclude=_FROM_THE_CLONE)}"
+        left_out: dict[str, Any] = dict.fromkeys(_FROM_THE_CLONE, True)
+        if not metrics:
+            left_out["results"] = {"__all__": {"metrics"}}
+        content = f"{record.mainline}{record.model_dump_json(exclude_defaults=True, exclude=left_out)}"
     return hashlib.sha256(content.encode()).digest()
+
+
+def _amend(connection: Connection, run_id: int, run: Run) -> bool:
+    """Give a stored run the readings of its twin. False if the two disagree on a value, and so are different runs."""
+    if not any(result.metrics for result in run.results):
+        return True
+    extras = json.loads(
+        zlib.decompress(connection.scalar(select(schema.run_extras.c.document).filter_by(run_id=run_id)) or b"")
+    )
+    results, changed = [], False
+    for place, result in enumerate(run.results):
+        extra = extras["results"].setdefault(str(place), {})
+        stored = {name: Reading(**fields) for name, fields in extra.get("metrics", {}).items()}
+        if any(name in stored and stored[name].value != each.value for name, each in result.metrics.items()):
+            return False
+        extra["metrics"] = stored | result.metrics
+        changed |= extra["metrics"] != stored
+        results.append(result.model_copy(update={"metrics": extra["metrics"]}))
+    if changed:
+        for table in (schema.readings, schema.run_readings):
+            connection.execute(delete(table).filter_by(run_id=run_id))
+        _add_readings(connection, ensure_project(connection, run.project), run_id, results)
+        document = zlib.compress(to_json(extras), 1)
+        connection.execute(update(schema.run_extras).filter_by(run_id=run_id).values(document=document))
+        connection.execute(insert(schema.amendments), {"run_id": run_id})
+    return True
 
 
 def _note_testbed(connection: Connection, project_id: int, name: str) -> None:
@@ -80,7 +116,7 @@ def _note_pull(connection: Connection, project_id: int, number: int, time: datet
 
 
 def _add_comparison(connection: Connection, comparison: Comparison, shared: dict[str, Any]) -> int:
-    return insert_one(
+    comparison_id = insert_one(
         connection,
         schema.comparisons,
         **shared,
@@ -94,6 +130,23 @@ def _add_comparison(connection: Connection, comparison: Comparison, shared: dict
         counts=json.dumps(comparison.reported),
         document=zlib.compress(comparison.model_dump_json().encode(), 3),
     )
+    if tally := _tally(comparison):
+        connection.execute(
+            insert(schema.comparison_tallies), {"comparison_id": comparison_id, "tally": json.dumps(tally)}
+        )
+    return comparison_id
+
+
+def _tally(comparison: Comparison) -> dict[str, Any]:
+    """The fields of its summary that are not about times, where it has any."""
+    tally: dict[str, Any] = {}
+    for row in comparison.rows:
+        for name, change in (row.metrics | (row.trial.metrics if row.trial else {})).items():
+            if change.verdict in ("worse", "better"):
+                tally.setdefault(change.verdict.value, Counter())[name] += 1
+    if any(row.reached is not None for row in comparison.rows):
+        tally["reached"] = sum(row.reached is not False for row in comparison.rows)
+    return tally
 
 
 def _add_run(connection: Connection, run: Run, shared: dict[str, Any]) -> int:
@@ -109,22 +162,30 @@ def _add_run(connection: Connection, run: Run, shared: dict[str, Any]) -> int:
         protocol=run.protocol.model_dump_json(),
         environment=run.environment.model_dump_json(),
     )
-    series_ids = _ensure_series(connection, shared["project_id"], run.results)
+    wanted = {
+        series_digest(each.name, each.unit): {
+            "name": each.name,
+            "unit": each.unit,
+            "higher_is_better": each.higher_is_better,
+        }
+        for each in run.results
+    }
+    series_ids = _ensure_series(connection, schema.series, shared["project_id"], wanted)
     fields = attrgetter(*_RESULT_FIELDS)
     rows = [(run_id, series_ids[place], place, *fields(result)) for place, result in enumerate(run.results)]
     insert_many(connection, schema.results, _RESULT_COLUMNS, sorted(rows))
 
     measured = [place for place, result in enumerate(run.results) if result.status is Status.MEASURED]
-    ids = np.array([series_ids[place] for place in measured], "<i4").tobytes()
-    numbers = np.array([run.results[place].value for place in measured], "<f8").tobytes()
-    connection.execute(insert(schema.run_values), {"run_id": run_id, "series_ids": ids, "numbers": numbers})
+    ids, numbers = [series_ids[place] for place in measured], [run.results[place].value for place in measured]
+    _pack(connection, schema.run_values, run_id, ids, numbers)
+    _add_readings(connection, shared["project_id"], run_id, run.results)
 
     extras = {
         "run": run.model_dump(mode="json", include={"time", "default_branch", "ancestors", "details"}),
         "results": {
-            place: {"samples": result.samples, "details": result.details}
+            place: {"samples": result.samples, "details": result.details, "metrics": result.metrics}
             for place, result in enumerate(run.results)
-            if result.samples or result.details
+            if result.samples or result.details or result.metrics
         },
     }
     document = zlib.compress(to_json(extras), 1)
@@ -132,24 +193,52 @@ def _add_run(connection: Connection, run: Run, shared: dict[str, Any]) -> int:
     return run_id
 
 
-def series_digest(name: str, unit: str) -> bytes:
-    return hashlib.sha256(f"{name}\0{unit}".encode(errors="backslashreplace")).digest()
+def _add_readings(connection: Connection, project_id: int, run_id: int, results: Sequence[Result]) -> None:
+    wanted: dict[bytes, dict[str, Any]] = {}
+    readings = []
+    for result in results:
+        for metric, reading in result.metrics.items() if result.status is Status.MEASURED else ():
+            digest = series_digest(result.name, metric, reading.unit)
+            # A benchmark with results in two units may give a metric twice.
+            if digest not in wanted:
+                meaning = {key: getattr(reading, key) for key in ("unit", "higher_is_better", "exact")}
+                wanted[digest] = {"name": result.name, "metric": metric, **meaning}
+                readings.append(reading)
+    if readings:
+        ids = _ensure_series(connection, schema.metric_series, project_id, wanted)
+        rows = [
+            (run_id, i, each.higher_is_better, each.value, each.note) for i, each in zip(ids, readings, strict=True)
+        ]
+        insert_many(connection, schema.readings, schema.readings.c.keys(), sorted(rows))
+        _pack(connection, schema.run_readings, run_id, ids, [each.value for each in readings])
 
 
-def _ensure_series(connection: Connection, project_id: int, results: Sequence[Result]) -> list[int]:
-    """The id of each result's series."""
-    table = schema.series
-    query = select(table.c.digest, table.c.id, table.c.higher_is_better).filter_by(project_id=project_id)
-    wanted = {series_digest(result.name, result.unit): result for result in results}
+def _pack(
+    connection: Connection, table: Table, run_id: int, ids: Sequence[int], numbers: Sequence[float | None]
+) -> None:
+    packed = {"series_ids": np.array(ids, "<i4").tobytes(), "numbers": np.array(numbers, "<f8").tobytes()}
+    connection.execute(insert(table), {"run_id": run_id, **packed})
+
+
+def series_digest(*key: str) -> bytes:
+    """Of a name and a unit, or of a name, a metric and a unit."""
+    return hashlib.sha256("\0".join(key).encode(errors="backslashreplace")).digest()
+
+
+def _ensure_series(
+    connection: Connection, table: Table, project_id: int, wanted: Mapping[bytes, Mapping[str, Any]]
+) -> list[int]:
+    """The id of each series, given by its digest and its columns. Its flags become those given."""
+    flags = [name for name in ("higher_is_better", "exact") if name in table.c]
+    query = select(table.c.digest, table.c.id, *(table.c[name] for name in flags)).filter_by(project_id=project_id)
     known = {row.digest: row for row in connection.execute(query)}
     new = []
-    for digest, result in wanted.items():
+    for digest, columns in wanted.items():
         if digest not in known:
-            new.append((project_id, digest, result.name, result.unit, result.higher_is_better))
-        elif known[digest].higher_is_better != result.higher_is_better:
-            change = update(table).filter_by(id=known[digest].id)
-            connection.execute(change.values(higher_is_better=result.higher_is_better))
+            new.append((project_id, digest, *columns.values()))
+        elif known[digest][2:] != tuple(columns[name] for name in flags):
+            connection.execute(update(table).filter_by(id=known[digest].id).values(columns))
     if new:
-        insert_many(connection, table, ("project_id", "digest", "name", "unit", "higher_is_better"), new)
+        insert_many(connection, table, ("project_id", "digest", *next(iter(wanted.values()))), new)
         known = {row.digest: row for row in connection.execute(query)}
     return [known[digest].id for digest in wanted]

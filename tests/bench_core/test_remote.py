@@ -7,6 +7,7 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 import pytest
 
 from bench_core.errors import BenchError
+from bench_core.records import Reading, Result, Run
 from bench_core.remote import RemoteStore
 
 DROP = None
@@ -18,6 +19,10 @@ def scripted(*answers):
     remaining, pauses = list(answers), []
 
     class Handler(BaseHTTPRequestHandler):
+        def do_POST(self):
+            self.rfile.read(int(self.headers["Content-Length"]))
+            self.do_GET()
+
         def do_GET(self):
             if (answer := remaining.pop(0)) is not DROP:
                 status, body, headers = answer
@@ -99,3 +104,12 @@ def test_a_token_that_could_not_store_the_result_is_refused_before_measuring(acc
         store.check()
         with pytest.raises(BenchError, match=message):
             store.check("mine")
+
+
+def test_an_older_server_is_not_asked_for_metrics_and_their_loss_is_told(caplog):
+    old = (200, '{"project": "p", "can_write": true}', {})
+    run = Run(results=[Result(name="a", mean=1, metrics={"frames": Reading(unit="x", value=1)})])
+    with scripted(old, old, (200, '[{"kind": "run", "id": 1, "new": true}]', {})) as (store, _):
+        assert store.history("p", "a", "s", metric="first-call") == []
+        assert store.add([run])[0].new
+    assert "stored the results without 'frames'" in caplog.text

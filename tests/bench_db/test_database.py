@@ -10,9 +10,10 @@ from alembic.migration import MigrationContext
 from sqlalchemy import func, select, text
 
 from bench_core.errors import BenchError
+from bench_core.records import Reading, Result
 from bench_db import Database, SqlStore, Tokens, copy_store, schema
 from bench_db.migrate import VERSION_TABLE
-from tests.stored import DATABASES, PROJECT, empty_database, make_comparison, make_run
+from tests.stored import DATABASES, PROJECT, empty_database, make_comparison, make_row, make_run
 
 
 @pytest.fixture(params=DATABASES)
@@ -137,7 +138,9 @@ def test_opening_waits_for_a_writer_before_it_changes_the_journal_mode(tmp_path)
 
 
 def test_a_copy_to_postgres_and_back_keeps_ids_records_and_tokens(tmp_path):
-    records = [make_run(1, {"a\\N\t": 1.0, "b": 2.0}), make_run(0), make_comparison(pr=4)]
+    measured = [Result(name="a", mean=1.0, metrics={"score": Reading(unit="points", value=-1.5)})]
+    compared = make_comparison(pr=4, rows=[make_row(reached=True)])
+    records = [make_run(1, {"a\\N\t": 1.0, "b": 2.0}), make_run(0, results=measured), compared]
     with (
         closing(Database(str(tmp_path / "first.db"))) as first,
         closing(Database(empty_database("postgres", tmp_path))) as postgres,
@@ -146,13 +149,15 @@ def test_a_copy_to_postgres_and_back_keeps_ids_records_and_tokens(tmp_path):
         SqlStore(first).add(records)
         _, secret = Tokens(first).create(PROJECT)
         assert copy_store(first, postgres) == row_counts(first) == row_counts(postgres)
-        receipts = SqlStore(postgres).add([records[0], make_run(2, {"c": 1.0})])
+        receipts = SqlStore(postgres).add([records[0], make_run(2, results=[measured[0].replace(name="c")])])
         assert [(receipt.id, receipt.new) for receipt in receipts] == [(1, False), (3, True)]
 
         copy_store(postgres, last)
         store = SqlStore(last)
         assert [store.run(1), store.run(2), store.comparison(1)] == records
         assert [run.id for run in store.runs(PROJECT)] == [2, 1, 3]
+        assert [point.result.value for point in store.history(PROJECT, "a", "points", metric="score")] == [-1.5]
+        assert store.comparisons(PROJECT)[0].reached == 1
         assert Tokens(last).check(secret).project == PROJECT
         with pytest.raises(BenchError, match="already holds data"):
             copy_store(first, last)

@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 
 from bench_core import api
-from bench_core.records import Environment, Hotspot, Result, Side, Verdict
+from bench_core.records import Environment, Hotspot, MetricChange, Reading, Result, Side, Verdict
 from bench_core.remote import RemoteStore
 from bench_core.store import NotFoundError, Series, every_result
 from bench_db import Database, SqlStore
@@ -180,3 +180,69 @@ def test_what_is_not_there_is_named(store):
     for read in (store.run, store.comparison, lambda number: store.values([number])):
         with pytest.raises(NotFoundError, match=r"has no \w+ 999999"):
             read(999_999)
+
+
+def with_metrics(number, **readings):
+    return make_run(number, results=[Result(name="a", median=1.0 + number, metrics=readings)])
+
+
+def test_other_metrics_are_series_of_their_own_that_only_those_who_ask_get(store, project, add, monkeypatch):
+    monkeypatch.setattr(api, "MAX_PAGE", 1)
+    first, score = Reading(unit="s", value=9.0, samples=(8.0, 10.0), note="cold"), Reading(unit="points", value=-150)
+    runs = [
+        with_metrics(0, score=score, first=first),
+        with_metrics(1),
+        with_metrics(2, score=score.replace(value=0, higher_is_better=True, exact=True)),
+    ]
+    ids = add(*runs)
+    assert [store.run(number).results for number in ids] == [run.results for run in runs]
+
+    own = Series(name="a", unit="s", higher_is_better=False)
+    assert store.series(project) == [own]
+    assert [point.result.value for point in store.history(project, "a", "s")] == [1, 2, 3]
+    assert {series: line.tolist() for series, line in store.values(ids).items()} == {own: [1, 2, 3]}
+
+    others = [
+        own.replace(metric="first"),
+        own.replace(metric="score", unit="points", higher_is_better=True, exact=True),
+    ]
+    assert store.series(project, metrics=True) == others
+    [point] = store.history(project, "a", "s", metric="first")
+    assert (point.run.id, point.result) == (ids[0], Result(name="a", median=9.0, note="cold"))
+    assert [point.result.value for point in store.history(project, "a", "points", metric="score")] == [-150, 0]
+    values = store.values(ids, metrics=True)
+    assert list(values) == others
+    np.testing.assert_array_equal(list(values.values()), [[9, math.nan, math.nan], [-150, math.nan, 0]])
+
+
+def test_a_metric_that_two_units_of_a_benchmark_give_is_one_series(store, project, add):
+    results = [
+        Result(name="a", unit=u, mean=1, metrics={"m": Reading(unit="x", value=v)}) for u, v in [("s", 1), ("b", 2)]
+    ]
+    [number] = add(make_run(results=results))
+    assert list(store.run(number).results) == results
+    assert [point.result.value for point in store.history(project, "a", "x", metric="m")] == [1]
+
+
+def test_a_summary_says_which_metrics_moved_and_how_many_rows_were_reached(store, project, add):
+    worse, better, same = (MetricChange(unit="bytes", verdict=word) for word in ("worse", "better", "same"))
+    rows = [
+        make_row("a", reached=True, metrics={"peak-memory": worse, "frames": better}),
+        make_row("b", reached=True, metrics={"peak-memory": worse, "frames": same}),
+        make_row("c", reached=False),
+    ]
+    add(make_comparison(rows=rows, time=START), make_comparison())
+    found = [(each.worse, each.better, each.reached) for each in store.comparisons(project)]
+    assert found == [({"peak-memory": 2}, {"frames": 1}, 2), ({}, {}, None)]
+
+
+def test_a_run_that_is_sent_again_with_more_metrics_gains_them_and_stays_one_run(store, project, add):
+    one, two = Reading(unit="x", value=1), Reading(unit="x", value=2)
+    exact = one.replace(exact=True)
+    sent = [{}, {"m": one}, {"n": two}, {"m": exact}, {}, {"m": two}, {"m": two}]
+    first, *others = (add(with_metrics(0, **readings))[0] for readings in sent)
+    assert [number == first for number in others] == [True] * 4 + [False] * 2
+    assert others[-1] == others[-2]
+    assert store.run(first).results[0].metrics == {"m": exact, "n": two}
+    assert [point.result.value for point in store.history(project, "a", "x", metric="m")] == [1, 2]
+    assert [line[0] for line in store.values([first], metrics=True).values()] == [1, 2]
