@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from bench_core.errors import BenchError
 from bench_core.project.quantities import parse_duration, parse_threshold
 
 if TYPE_CHECKING:
@@ -31,14 +30,11 @@ def _parser(parse: Callable[[str], float]) -> Callable[[str], float]:
 
 
 def overrules(threshold: float | None = None, fail_on: list[str] | None = None) -> "Overrules":
-    """`--threshold`, and the verdicts of every `--fail-on`."""
+    """`--threshold`, and the words of every `--fail-on`."""
     from bench_core.project.rules import Overrules
-    from bench_core.project.settings import parse_verdicts
+    from bench_core.project.settings import parse_gate
 
-    try:
-        return Overrules(threshold, parse_verdicts(fail_on) if fail_on else None)
-    except ValueError as error:
-        raise BenchError(f"--fail-on: {error}") from error
+    return Overrules(threshold, parse_gate(fail_on) if fail_on else None)
 
 
 _duration = _parser(parse_duration)
@@ -55,7 +51,11 @@ ThresholdOption = Annotated[
 ]
 FailOnOption = Annotated[
     list[str] | None,
-    typer.Option("--fail-on", metavar="VERDICTS", help="Exit with 1 on these verdicts, such as slower,failed."),
+    typer.Option(
+        "--fail-on",
+        metavar="VERDICTS",
+        help="Exit with 1 on these verdicts or worse metrics, such as slower,failed,peak-memory.",
+    ),
 ]
 PrOption = Annotated[
     int | None, typer.Option("--pr", min=1, max=2**31 - 1, metavar="N", help="The pull request's number.")

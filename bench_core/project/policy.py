@@ -4,7 +4,7 @@ import fnmatch
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field
 
-from bench_core.records import Comparison, Row, Verdict
+from bench_core.records import Comparison, MetricVerdict, Row, Verdict
 
 DEFAULT_THRESHOLD = 0.05
 
@@ -25,9 +25,12 @@ class Policy:
     threshold: float = DEFAULT_THRESHOLD
     thresholds: Mapping[str, float] = field(default_factory=dict)
     mute: tuple[str, ...] = ()
+    metric_thresholds: Mapping[str, float] = field(default_factory=dict)
 
-    def threshold_for(self, name: str) -> float:
-        """The threshold of the first pattern that matches, or else the general one."""
+    def threshold_for(self, name: str, metric: str | None = None) -> float:
+        """The metric's own threshold, or that of the first pattern that matches, or else the general one."""
+        if metric in self.metric_thresholds:
+            return self.metric_thresholds[metric]
         own = (value for pattern, value in self.thresholds.items() if matches(name, [pattern]))
         return next(own, self.threshold)
 
@@ -39,9 +42,15 @@ class Policy:
         return row if (own, muted) == (row.threshold, row.muted) else row.replace(threshold=own, muted=muted)
 
 
-def failing_rows(comparison: Comparison, fail_on: Collection[Verdict]) -> list[Row]:
+def offences(row: Row) -> set[str]:
+    """The words of a gate that would stop this row: its verdicts, and each metric that is worse, also in its trial."""
+    metrics = [*row.metrics.items(), *(row.trial.metrics.items() if row.trial else ())]
+    return {*row.verdicts, *(name for name, each in metrics if each.verdict is MetricVerdict.WORSE)}
+
+
+def failing_rows(comparison: Comparison, fail_on: Collection[str]) -> list[Row]:
     """The rows that fail the gate. A muted row never does."""
-    return [row for row in comparison.rows if not row.muted and any(v in fail_on for v in row.verdicts)]
+    return [row for row in comparison.rows if not row.muted and not offences(row).isdisjoint(fail_on)]
 
 
 def has_answer(comparison: Comparison) -> bool:

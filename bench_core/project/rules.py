@@ -9,8 +9,7 @@ from bench_core.project.context import Context
 from bench_core.project.event import fetch_commit
 from bench_core.project.git import Repository
 from bench_core.project.policy import Policy
-from bench_core.project.settings import Settings, parse_settings
-from bench_core.records import Verdict
+from bench_core.project.settings import Settings, check_gate, parse_settings
 
 
 @dataclass(frozen=True)
@@ -18,7 +17,7 @@ class Overrules:
     """What the user typed, which beats any settings."""
 
     threshold: float | None = None
-    fail_on: Collection[Verdict] | None = None
+    fail_on: Collection[str] | None = None
 
 
 @dataclass(frozen=True)
@@ -34,7 +33,7 @@ class Rules:
         return self.settings.policy(self.typed.threshold)
 
     @property
-    def fail_on(self) -> Collection[Verdict]:
+    def fail_on(self) -> Collection[str]:
         return self.settings.fail_on if self.typed.fail_on is None else self.typed.fail_on
 
 
@@ -45,6 +44,15 @@ def is_proposed(context: Context, pr: int | None) -> bool:
 
 def binding_rules(context: Context, typed: Overrules, base: str | None = None, *, proposed: bool = False) -> Rules:
     """The base commit's rules for a `proposed` change, and otherwise the current folder's."""
+    rules = _binding(context, typed, base, proposed)
+    try:
+        check_gate(typed.fail_on or (), rules.settings, context.settings)
+    except ValueError as error:
+        raise BenchError(f"--fail-on: {error}") from error
+    return rules
+
+
+def _binding(context: Context, typed: Overrules, base: str | None, proposed: bool) -> Rules:
     repository = context.repository if proposed else None
     if repository is None:
         return Rules(context.settings, typed)

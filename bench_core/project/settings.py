@@ -1,18 +1,29 @@
 """The `[tool.bench]` table of `pyproject.toml`."""
 
 import shlex
+from collections.abc import Iterable
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    ValidationError,
+    ValidationInfo,
+    field_validator,
+)
 
 from bench_core.errors import BenchError
+from bench_core.metrics import BUILT_IN, GPU_MEMORY, PEAK_MEMORY, TIME, Metric
 from bench_core.project.policy import DEFAULT_THRESHOLD, Policy
 from bench_core.project.pyproject import parse_pyproject, read_pyproject, table
 from bench_core.project.quantities import parse_duration, parse_threshold
-from bench_core.records import Label, Verdict
+from bench_core.records import Label, MetricVerdict, Verdict
 
 _MISNAMED = ("rlcore-bench", "bench")
+_RESERVED: dict[str, str] = {name: name for name in (*Verdict, *BUILT_IN)}
 
 
 def _words(value: Any) -> Any:
@@ -29,19 +40,51 @@ def _all_or_patterns(value: Any) -> Any:
     return (["*"] if value else []) if isinstance(value, bool) else value
 
 
-def parse_verdicts(value: Any) -> tuple[Verdict, ...]:
-    """Verdicts in any case, from a list or from text with commas or spaces between them."""
+def parse_gate(value: Any) -> tuple[str, ...]:
+    """Verdicts in any case and names of metrics, from a list or from text with commas or spaces between them."""
     text = " ".join(map(str, value)) if isinstance(value, list | tuple) else str(value)
-    words = text.lower().replace(",", " ").split()
-    for word in words:
-        if word not in set(Verdict):
-            raise ValueError(f"{word!r} is not a verdict. The verdicts are {', '.join(Verdict)}")
-    return tuple(map(Verdict, words))
+    words = text.replace(",", " ").split()
+    return tuple(_RESERVED.get(word.lower(), word) for word in words)
+
+
+def check_gate(fail_on: Iterable[str], *settings: "Settings") -> None:
+    """Refuse a name that could never fail the gate: one that none of `settings` declares or measures."""
+    metrics = dict.fromkeys([*BUILT_IN, *(name for each in settings for name in each.metrics)])
+    for word in fail_on:
+        if word not in set(Verdict) and word not in metrics:
+            raise ValueError(
+                f"{word!r} is not a verdict or a metric. The verdicts are {', '.join(Verdict)}. "
+                f"The metrics are {', '.join(metrics)}, and more can be declared under [tool.bench.metrics]"
+            )
+        if word in (PEAK_MEMORY.name, GPU_MEMORY.name) and not any(each.memory for each in settings):
+            raise ValueError(f"{word} is not measured, because [tool.bench] has memory = false")
+
+
+def _metric_name(name: str) -> str:
+    if name.lower() in {*_RESERVED, *MetricVerdict, TIME.name}:
+        raise ValueError("that name is taken by a verdict or a built-in metric. Choose another")
+    if parse_gate(name) != (name,):
+        raise ValueError("a metric's name cannot hold a space or a comma, which separate the names in fail-on")
+    return name
 
 
 Threshold = Annotated[float, BeforeValidator(parse_threshold)]
 Duration = Annotated[float, BeforeValidator(parse_duration)]
 Patterns = Annotated[tuple[str, ...], BeforeValidator(_one_or_many)]
+
+
+class Declared(BaseModel):
+    """An entry of `[tool.bench.metrics]`: a number that benchmarks put in `extra_info`, under the entry's name."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    unit: Label
+    better: Literal["higher", "lower"] = "lower"
+    exact: bool = False
+    threshold: Threshold | None = None
+
+    def metric(self, name: str) -> Metric:
+        return Metric(name, self.unit, self.better == "higher", self.exact)
 
 
 class Settings(BaseModel):
@@ -67,10 +110,19 @@ class Settings(BaseModel):
     threshold: Threshold = DEFAULT_THRESHOLD
     thresholds: dict[str, Threshold] = {}
     mute: Patterns = ()
-    fail_on: Annotated[tuple[Verdict, ...], BeforeValidator(parse_verdicts)] = ()
+    memory: bool = True
+    metrics: dict[Annotated[Label, AfterValidator(_metric_name)], Declared] = {}
+    fail_on: Annotated[tuple[str, ...], BeforeValidator(parse_gate)] = ()
+
+    @field_validator("fail_on")
+    @classmethod
+    def _can_fail(cls, fail_on: tuple[str, ...], info: ValidationInfo) -> tuple[str, ...]:
+        check_gate(fail_on, cls.model_construct(**info.data))
+        return fail_on
 
     def policy(self, threshold: float | None = None) -> Policy:
-        return Policy(self.threshold if threshold is None else threshold, self.thresholds, self.mute)
+        of_metrics = {name: each.threshold for name, each in self.metrics.items() if each.threshold is not None}
+        return Policy(self.threshold if threshold is None else threshold, self.thresholds, self.mute, of_metrics)
 
 
 def parse_settings(content: bytes, source: str) -> Settings:
@@ -80,10 +132,14 @@ def parse_settings(content: bytes, source: str) -> Settings:
     except ValidationError as error:
         problem = error.errors()[0]
         cause = problem["msg"].removeprefix("Value error, ")
-        if problem["type"] == "extra_forbidden":
+        if problem["type"] == "extra_forbidden" and len(problem["loc"]) > 1:
+            cause = f"a metric has no such key. The keys are {', '.join(Declared.model_fields)}"
+        elif problem["type"] == "model_type" and problem["loc"]:
+            cause = 'write a table, such as {unit = "frames/s", better = "higher"}'
+        elif problem["type"] == "extra_forbidden":
             known = ", ".join(str(field.alias) for field in Settings.model_fields.values())
             cause = f"there is no such setting. The settings are {known}"
-        key = ".".join(str(part) for part in problem["loc"])
+        key = ".".join(str(part) for part in problem["loc"] if part != "[key]")
         raise BenchError(f"{source}: [tool.bench] {key}: {cause}") from error
 
 

@@ -6,17 +6,17 @@ from pathlib import Path
 from bench_core.errors import BenchError, GateFailed
 from bench_core.formats import read_comparison
 from bench_core.project.context import Context
-from bench_core.project.policy import failing_rows, has_answer
+from bench_core.project.policy import failing_rows, has_answer, offences
 from bench_core.project.rules import Overrules, binding_rules
 from bench_core.records import Comparison, Verdict
 from bench_core.workflows.frontend import Frontend
 
 
-def conclude(*judged: tuple[Comparison, Collection[Verdict]]) -> None:
+def conclude(*judged: tuple[Comparison, Collection[str]]) -> None:
     """Return if each comparison passes its gate. Else raise `GateFailed`, or `BenchError` if there is no answer."""
     failing = [(row, fail_on) for comparison, fail_on in judged for row in failing_rows(comparison, fail_on)]
     if failing:
-        verdicts = {verdict for row, fail_on in failing for verdict in row.verdicts if verdict in fail_on}
+        verdicts = {word for row, fail_on in failing for word in offences(row) if word in fail_on}
         raise GateFailed([row.name for row, _ in failing], verdicts)
     if any(comparison.partial for comparison, _ in judged):
         raise BenchError("measuring was cut short, so this result cannot pass. Measure again")
@@ -32,13 +32,15 @@ def gate(context: Context, frontend: Frontend, file: Path, typed: Overrules, acc
     base = context.require_repository().resolve(comparison.base.commit or "")
     fail_on = set(binding_rules(context, typed, base, proposed=True).fail_on)
     number = comparison.pr or (event.queued_pr if event else None)
-    if number and accept_label and failing_rows(comparison, fail_on & {Verdict.SLOWER}):
+    acceptable = {word for word in fail_on if word == Verdict.SLOWER or word not in set(Verdict)}
+    if number and accept_label and (rows := failing_rows(comparison, acceptable)):
+        what = "slowdown" if all(offences(row) & acceptable == {Verdict.SLOWER} for row in rows) else "regression"
         # Asked afresh: a merge group's event has no labels, and a repeated job's event has the old ones.
         with connect(context.env) as client:
             accepted = client.pull_request(number).has_label(accept_label)
         if accepted:
-            fail_on.remove(Verdict.SLOWER)
-            frontend.tell(f"The label {accept_label} accepts the slowdown.")
+            fail_on -= acceptable
+            frontend.tell(f"The label {accept_label} accepts the {what}.")
         else:
-            frontend.tell(f"If the slowdown is intended, add the label {accept_label} to the pull request.")
+            frontend.tell(f"If the {what} is intended, add the label {accept_label} to the pull request.")
     conclude((comparison, fail_on))

@@ -28,6 +28,7 @@ def run(
     in_git = any((folder / ".git").exists() for folder in (context.folder, *context.folder.parents))
     repository = context.require_repository() if in_git else None
     suite = find_suite(context, options)
+    binding_rules(context, typed)  # A mistyped gate is refused before the long work.
     origin = find_origin(repository, suite.folder, suite.settings, context.event, pr)
     commit = repository.lookup("HEAD") if repository else None
     dirty = is_dirty(repository) if repository else False

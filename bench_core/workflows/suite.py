@@ -51,6 +51,7 @@ def held_to(suite: Suite, rules: Rules, options: SuiteOptions) -> Suite:
         return suite
     held = base.model_dump(include={"budget", "fixed_allocator", "benchmark_paths"})
     held["timeout"] = own.timeout if (own.timeout or 0) > (base.timeout or PATIENCE) else base.timeout
+    held |= {"memory": base.memory or own.memory, "metrics": own.metrics | base.metrics}
     held["reaches_all"] = tuple(dict.fromkeys((*base.reaches_all, *own.reaches_all)))
     # The base vouches for its own list of inputs to its own command. Otherwise the inputs are found by watching.
     held["setup_inputs"] = own.setup_inputs if (own.setup, own.setup_inputs) == (base.setup, base.setup_inputs) else ()

@@ -34,6 +34,15 @@ def test_settings_read_the_same_however_they_were_saved(encoding):
         ("threshold = 5", "ambiguous; write 5% or 500%"),
         ("budget = 'soon'", "budget: 'soon' is not a length of time"),
         ("fail-on = ['worse']", "fail-on: 'worse' is not a verdict"),
+        ("fail-on = 'frames'", "'frames' is not a verdict or a metric.*peak-memory"),
+        ("fail-on = 'peak-memory'\nmemory = false", "fail-on: peak-memory is not measured"),
+        ("metrics.Slower = {unit = 's'}", "metrics.Slower: that name is taken"),
+        ("metrics.first-call = {unit = 's'}", "metrics.first-call: that name is taken"),
+        ("metrics.'a b' = {unit = 's'}", "cannot hold a space"),
+        ("metrics.frames = 'higher'", "metrics.frames: write a table"),
+        ("metrics.frames = {better = 'higher'}", "metrics.frames.unit: Field required"),
+        ("metrics.frames = {unit = 's', better = 'more'}", "'higher' or 'lower'"),
+        ("metrics.frames = {unit = 's', exakt = true}", "a metric has no such key"),
         ("threshold = ", "not valid TOML.*line 2"),
     ],
 )
@@ -48,6 +57,13 @@ def test_settings_come_from_the_nearest_table_inside_the_repository(tmp_path):
     assert load_settings(project.folder / "package").testbed is None
     project.write({"pyproject.toml": "[tool.bench]\ntestbed = 'root'"})
     assert load_settings(project.folder / "package").testbed == "root"
+
+
+def test_a_declared_metric_can_be_named_in_the_gate_and_have_its_own_threshold():
+    text = "[tool.bench]\nfail-on = 'Slower, Peak-Memory IOs'\nmetrics.IOs = {unit = 'reads', threshold = '0%'}"
+    settings = parse_settings(text.encode(), "pyproject.toml")
+    assert settings.fail_on == ("slower", "peak-memory", "IOs")
+    assert [settings.policy(0.2).threshold_for("test_a", metric) for metric in ("IOs", "peak-memory")] == [0, 0.2]
 
 
 def test_quantities():
