@@ -8,14 +8,16 @@ from typing import Any
 
 from bench_core.formats.fields import BenchmarkName, Number, Shape, details, label, lookup, moment
 from bench_core.formats.problems import FormatError
+from bench_core.formats.readings import reading
 from bench_core.formats.summary import summarise
 from bench_core.formats.units import Unit, parse_unit
-from bench_core.records import Protocol, Result, Run, Status
+from bench_core.records import Protocol, Reading, Result, Run, Status
 
 SOURCE = "github-action-benchmark"
 
 _BIGGER_IS_BETTER = ("pytest", "benchmarkjs", "customBiggerIsBetter")
 _ROUNDS = re.compile(r"^rounds: ([0-9]{1,18})\s*$|^([0-9]{1,18}) samples\s*$", re.MULTILINE)
+_GO_METRIC = re.compile(r"\t *(\S+) +(\S+)")
 _DEVIATION = re.compile(r"stddev: ([0-9]{1,30}(?:\.[0-9]+)?(?:[eE][-+]?[0-9]{1,2})?)")
 
 
@@ -23,6 +25,11 @@ class _Bench(Shape):
     name: BenchmarkName
     value: Number | None
     unit: str
+
+    @property
+    def written(self) -> str:
+        """Its own unit. A Go line with several metrics leaves the rest of the line after it."""
+        return label(self.unit.partition("\t")[0]) or ""
 
 
 class _Commit(Shape):
@@ -62,10 +69,10 @@ def _run(project: str, suite: str, entry: _Entry) -> Run:
     commit = entry.commit.model_extra
     pull = re.search(r"/pull/([1-9][0-9]{0,8})(?:/|$)", label(lookup(commit, "url")) or "")
     message = lookup(commit, "message")
+    bigger, names = entry.tool in _BIGGER_IS_BETTER, {bench.name for bench in entry.benches}
     repeats: dict[tuple[str, str], list[tuple[_Bench, Unit]]] = {}
     for bench in entry.benches:
-        # A Go line with several metrics leaves the rest of the line in the first one's unit.
-        unit = parse_unit(label(bench.unit.partition("\t")[0]) or "", entry.tool in _BIGGER_IS_BETTER)
+        unit = parse_unit(bench.written, bigger)
         repeats.setdefault((bench.name, unit.name), []).append((bench, unit))
     return Run(
         source=SOURCE,
@@ -79,12 +86,29 @@ def _run(project: str, suite: str, entry: _Entry) -> Run:
         time=moment(entry.date),
         protocol=Protocol(statistic="mean"),
         details=details({"tool": entry.tool}),
-        results=tuple(_result(benches) for benches in repeats.values()),
+        results=tuple(_result(benches, names, bigger=bigger) for benches in repeats.values()),
     )
 
 
-def _result(repeats: list[tuple[_Bench, Unit]]) -> Result:
-    bench, unit = repeats[0]
+def _result(benches: list[tuple[_Bench, Unit]], names: set[str], *, bigger: bool) -> Result:
+    """From the benches of one name whose units are stored alike. The first says which is the benchmark's own."""
+    bench, unit = benches[0]
+    repeats = []
+    others: dict[str, list[Any]] = {}
+    for each, own in benches:
+        # A latency is no repeat of a throughput, nor a peak of the bytes per operation.
+        if (own.inverted, "/" in each.written) == (unit.inverted, "/" in bench.written):
+            repeats.append((each, own))
+        else:
+            others.setdefault(each.written, []).append(each.value)
+        for value, written in _GO_METRIC.findall(each.unit):
+            # Newer versions of the action list each of them again, as a benchmark.
+            if f"{each.name} - {written}" not in names:
+                others.setdefault(written, []).append(value)
+    metrics: dict[str, Reading] = {}
+    for written, given in others.items():
+        parsed = parse_unit(written, bigger)
+        metrics |= reading(written, given, Unit(written, higher_is_better=True) if parsed.inverted else parsed)
     values = [own.convert(repeat.value) for repeat, own in repeats if repeat.value is not None]
     fields: dict[str, Any] = {"status": Status.SKIPPED, "note": "the file gives no value."}
     if len(values) > 1:
@@ -98,4 +122,4 @@ def _result(repeats: list[tuple[_Bench, Unit]]) -> Result:
             "stddev": float(deviation[1]) if deviation and unit.inverted else None,
             "rounds": int(rounds[1] or rounds[2]) if rounds else None,
         }
-    return Result(name=bench.name, unit=unit.name, higher_is_better=unit.higher_is_better, **fields)
+    return Result(name=bench.name, unit=unit.name, higher_is_better=unit.higher_is_better, metrics=metrics, **fields)

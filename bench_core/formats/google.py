@@ -3,6 +3,7 @@
 import re
 from typing import Any, Literal
 
+from bench_core import records
 from bench_core.formats.fields import (
     BenchmarkName,
     Reading,
@@ -14,10 +15,20 @@ from bench_core.formats.fields import (
     whole_number,
 )
 from bench_core.formats.problems import FormatError
+from bench_core.formats.readings import reading
 from bench_core.formats.summary import summarise
-from bench_core.formats.units import parse_unit
+from bench_core.formats.units import BYTES, Unit, parse_unit
 from bench_core.records import Environment, Result, Run, Status
 
+# Every other number in a row is a counter.
+_BOOKKEEPING = {
+    *("family_index", "per_family_instance_index", "repetitions", "repetition_index", "threads"),
+    *("iterations", "memory_iterations", "cpu_time", "label"),
+}
+_MEMORY_COUNTERS = {
+    "allocs_per_iter": Unit("allocs/op"),
+    **dict.fromkeys(("max_bytes_used", "total_allocated_bytes", "net_heap_growth"), Unit(BYTES)),
+}
 _OLD_AGGREGATE = re.compile(r"(.+)_(mean|median|stddev|cv|BigO|RMS)")
 
 
@@ -104,4 +115,13 @@ def _result(name: str, group: dict[str | None, list[_Row]]) -> Result:
         fields["rounds"] = whole_number(extra.get("repetitions")) or None
         if not fields.keys() & {"mean", "median"}:
             raise FormatError(f"has neither repetitions, a mean nor a median for {name!r}")
-    return Result(name=name, details=details(extra), **fields)
+    counted = [row.model_extra or {} for row in repetitions or group.get("median") or group["mean"]]
+    metrics: dict[str, records.Reading] = {}
+    for counter in dict.fromkeys(key for row in counted for key in row if key not in _BOOKKEEPING):
+        metrics |= reading(counter, (row.get(counter) for row in counted), _unit_of(counter))
+    return Result(name=name, details=details(extra), metrics=metrics, **fields)
+
+
+def _unit_of(counter: str) -> Unit | None:
+    what = counter.removesuffix("_per_second")
+    return _MEMORY_COUNTERS.get(counter) if what == counter else Unit(f"{what}/s", higher_is_better=True)

@@ -16,9 +16,11 @@ from bench_core.formats.fields import (
     whole_number,
 )
 from bench_core.formats.problems import FormatError
+from bench_core.formats.readings import reading
 from bench_core.formats.summary import summarise
-from bench_core.formats.units import parse_unit
-from bench_core.records import Environment, Result, Run, Status, shortened
+from bench_core.formats.units import BYTES, Unit, parse_unit
+from bench_core.metrics import PEAK_MEMORY
+from bench_core.records import Environment, Reading, Result, Run, Status, shortened
 
 
 class _Summary(Shape):
@@ -94,6 +96,10 @@ def _first_shape(command: _Command) -> Result:
         # The deviation is null exactly when there was one run.
         single = "stddev" in command.model_fields_set and command.stddev is None
         fields["rounds"] = 1 if single else len(command.exit_codes or ()) or None
+    peaks = lookup(command.model_extra, "memory_usage_byte")
+    # Where memory is not measured, every peak is zero.
+    if isinstance(peaks, list) and any(peaks):
+        fields["metrics"] = reading(PEAK_MEMORY.name, peaks, Unit(BYTES))
     return _result(command.command, fields, command.exit_codes or [], command.model_extra)
 
 
@@ -103,7 +109,23 @@ def _second_shape(command: _SecondCommand) -> Result:
     codes = [measurement.exit_code for measurement in command.measurements]
     name = lookup(command.model_extra, "name")
     shown = shortened(name) if isinstance(name, str) and name else command.command
-    return _result(shown, summarise(times), codes, command.model_extra)
+    return _result(shown, summarise(times) | {"metrics": _metrics(command)}, codes, command.model_extra)
+
+
+def _metrics(command: _SecondCommand) -> dict[str, Reading]:
+    """Memory and hardware counters. CPU times would only repeat the wall time's news, and stay in the details."""
+    runs = [measurement.model_extra or {} for measurement in command.measurements]
+    found: dict[str, Reading] = {}
+    for key, first in runs[0].items():
+        unit = parse_unit(label(lookup(first, "unit")) or "")
+        values = [lookup(run, key, "value") for run in runs]
+        if key == "memory_peak_resident":
+            found |= reading(
+                PEAK_MEMORY.name, values if any(values) else (), unit if unit.name == BYTES else Unit(BYTES)
+            )
+        elif not key.startswith("time_"):
+            found |= reading(key, values, unit)
+    return found
 
 
 def _result(name: str, fields: dict[str, Any], codes: list[int | None], extra: dict[str, Any] | None) -> Result:

@@ -14,8 +14,10 @@ from bench_core.formats.fields import (
     whole_number,
 )
 from bench_core.formats.problems import FormatError
+from bench_core.formats.readings import reading
 from bench_core.formats.summary import summarise
-from bench_core.formats.units import parse_unit
+from bench_core.formats.units import BYTES, Unit, parse_unit
+from bench_core.metrics import PEAK_MEMORY
 from bench_core.records import Environment, Result, Run, Status, shortened
 
 
@@ -78,10 +80,14 @@ def _result(index: int, benchmark: _Benchmark, shared: dict[str, Any]) -> Result
     unit = parse_unit(label(facts.get("unit")) or "second")
     values = [unit.convert(value) for worker in benchmark.runs for value in worker.values]
     fields = summarise(values) if values else {"status": Status.SKIPPED, "note": "it was only calibrated."}
+    workers = [shared | benchmark.metadata | worker.metadata for worker in benchmark.runs if worker.values]
+    # Where a command was timed, the worker's own peak is only that of pyperf.
+    peaks = [worker.get("command_max_rss" if "command" in worker else "mem_max_rss") for worker in workers]
     return Result(
         name=shortened(name),
         unit=unit.name,
         higher_is_better=unit.higher_is_better,
         details=details(benchmark.metadata),
+        metrics=reading(PEAK_MEMORY.name, peaks if unit.name != BYTES else (), Unit(BYTES)),
         **fields,
     )

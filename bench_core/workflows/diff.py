@@ -8,6 +8,7 @@ from bench_core.analysis.runs import compare_fixed, compare_runs
 from bench_core.errors import BenchError
 from bench_core.formats import read_run
 from bench_core.formats.problems import explain
+from bench_core.formats.readings import with_declared
 from bench_core.project.context import Context
 from bench_core.project.provenance import Overrides
 from bench_core.project.rules import Overrules, binding_rules
@@ -19,7 +20,8 @@ def diff(
     context: Context, frontend: Frontend, old: Path, new: Path, *, fixed: bool, typed: Overrules, labels: Overrides
 ) -> None:
     rules, settings = binding_rules(context, typed), context.settings
-    base, head = read_run(old), read_run(new)
+    declared = [each.metric(name) for name, each in settings.metrics.items()]
+    base, head = (with_declared(read_run(path), declared) for path in (old, new))
     try:
         comparison = (compare_fixed if fixed else compare_runs)(base, head, rules.policy)
         comparison = comparison.replace(

@@ -10,6 +10,8 @@ from bench_core import wording
 from bench_core.errors import BenchError
 from bench_core.formats import find_files, read_file
 from bench_core.formats.problems import explain
+from bench_core.formats.readings import UNDESCRIBED, unread, with_declared
+from bench_core.metrics import Metric
 from bench_core.project.context import Context
 from bench_core.project.provenance import Overrides, Provenance
 from bench_core.records import DETACHED, Comparison, Run
@@ -45,11 +47,12 @@ def ingest(
     """Store each file whole or not at all. Files that cannot be read do not stop the others: that error is returned."""
     provenance = Provenance(overrides, context.settings, context.repository, context.event)
     paths = [file for path in given for file in find_files(path)]
+    declared = [each.metric(name) for name, each in context.settings.metrics.items()]
     refused = 0
     with frontend.store() as store:
         for position, path in enumerate(paths, 1):
             try:
-                records = _read(path, provenance)
+                records = _read(path, provenance, declared)
             except BenchError as error:
                 if len(paths) == 1:
                     raise
@@ -62,14 +65,14 @@ def ingest(
                 rest = ", nor were the files after it" if position < len(paths) else ""
                 raise BenchError(f"{path} was not stored{rest}: {error}") from error
             announce(StoredFile(path, records, receipts))
-            for hint in _hints(records):
+            for hint in _hints(records, declared):
                 frontend.tell(f"note: {path} {hint}")
-    unread = f"{refused} of {len(paths)} files could not be read, and nothing of those is stored"
-    return BenchError(unread) if refused else None
+    problem = f"{refused} of {len(paths)} files could not be read, and nothing of those is stored"
+    return BenchError(problem) if refused else None
 
 
-def _read(path: Path, provenance: Provenance) -> list[Run | Comparison]:
-    records = read_file(path)
+def _read(path: Path, provenance: Provenance, declared: Sequence[Metric]) -> list[Run | Comparison]:
+    records = [with_declared(each, declared) if isinstance(each, Run) else each for each in read_file(path)]
     try:
         return provenance.complete(records)
     except ValidationError as error:
@@ -78,7 +81,7 @@ def _read(path: Path, provenance: Provenance) -> list[Run | Comparison]:
         raise BenchError(f"{path} was not stored: {error}") from error
 
 
-def _hints(records: Sequence[Run | Comparison]) -> list[str]:
+def _hints(records: Sequence[Run | Comparison], declared: Sequence[Metric]) -> list[str]:
     runs = [record for record in records if isinstance(record, Run)]
     hints = []
     if any(run.commit is None for run in runs):
@@ -87,4 +90,15 @@ def _hints(records: Sequence[Run | Comparison]) -> list[str]:
         hints.append("has no ISO 8601 date, so its place in the history is the time it was first stored")
     if any(run.branch == DETACHED and run.pr is None for run in runs):
         hints.append("was measured on a detached head, so it is no baseline. --branch main makes it one")
+    if odd := {name for run in runs for name in unread(run, (metric.name for metric in declared))}:
+        hints.append(f"has no finite number for {_listed(odd)} in some `extra_info`, so that reading is missing")
+    readings = (item for run in runs for result in run.results for item in result.metrics.items())
+    if guessed := {name for name, reading in readings if reading.note == UNDESCRIBED}:
+        hints.append(
+            f"does not say which way is better for {_listed(guessed)}. Lower is, unless [tool.bench.metrics] says"
+        )
     return hints
+
+
+def _listed(names: set[str]) -> str:
+    return ", ".join(map(repr, sorted(names)[:5])) + (" and others" if len(names) > 5 else "")
