@@ -5,6 +5,7 @@ from functools import partial
 
 from bench_core import wording
 from bench_core.analysis.conditions import Conditions, distinction, obstacles
+from bench_core.analysis.readings import MetricHistory
 from bench_core.analysis.runs import compare_head, compare_runs
 from bench_core.analysis.timeline import one_per_commit
 from bench_core.judge.history import WINDOW, History
@@ -49,7 +50,7 @@ def against_baseline(store: Store, run_id: int, policy: Policy) -> Comparison:
         )
     notes += _unjudged(store, base, head)
     run = store.run(base.id)
-    return _noted(compare_runs(run, head, policy, _history(store, base.id, run)), notes)
+    return _noted(compare_runs(run, head, policy, *_history(store, base.id, run)), notes)
 
 
 def latest_run(store: Store, project: str, testbed: str, head: Conditions) -> RunSummary:
@@ -71,7 +72,7 @@ def against_latest(store: Store, comparison: Comparison, policy: Policy) -> Comp
     if all(row.verdict is Verdict.REMOVED for row in comparison.rows):
         raise NoBaselineError("the head side has no benchmarks to compare")
     base = store.run(latest.id)
-    compared = compare_head(base, comparison, policy, _history(store, latest.id, base))
+    compared = compare_head(base, comparison, policy, *_history(store, latest.id, base))
     notes = [
         *_no_like_run(latest, comparison.head),
         "The two sides were not measured together, and changes include what the default branch gained since.",
@@ -85,7 +86,7 @@ def against_latest(store: Store, comparison: Comparison, policy: Policy) -> Comp
 def between_runs(store: Store, base_id: int, head_id: int, policy: Policy) -> Comparison:
     """Any two stored runs, with the default branch's history up to the first."""
     base = store.run(base_id)
-    return compare_runs(base, store.run(head_id), policy, _history(store, base_id, base))
+    return compare_runs(base, store.run(head_id), policy, *_history(store, base_id, base))
 
 
 def _noted(comparison: Comparison, notes: Sequence[str]) -> Comparison:
@@ -165,7 +166,7 @@ def _same_commit(stored: str | None, wanted: str | None) -> bool:
     return stored is not None and wanted is not None and stored.startswith(wanted)
 
 
-def _history(store: Store, base_id: int, base: Run) -> History:
+def _history(store: Store, base_id: int, base: Run) -> tuple[History, MetricHistory]:
     """The values of like runs on the default branch, one per commit, ending with the base's own."""
     for last in (WINDOW, _SEARCHED):
         earlier = store.runs(base.project, testbed=base.testbed, mainline=True, before=base_id, last=last)
@@ -173,7 +174,11 @@ def _history(store: Store, base_id: int, base: Run) -> History:
         if len(alike) == WINDOW or len(earlier) < last:
             break
     ids = [*(run.id for run in alike), base_id][-WINDOW:]
-    return {(series.name, series.unit): values for series, values in store.values(ids).items()}
+    others = store.values(ids, metrics=True) if any(result.metrics for result in base.results) else {}
+    return (
+        {(series.name, series.unit): values for series, values in store.values(ids).items()},
+        {(series.name, series.metric or "", series.unit): values for series, values in others.items()},
+    )
 
 
 def _shares_history(run: RunSummary, base: Run) -> bool:

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from bench_core.analysis.readings import other_version
 from bench_core.analysis.rows import absent_row, is_usable, plain_row, rebased_row
 from bench_core.judge.history import Key
 from bench_core.judge.readings import Finding, Reading, Readings
@@ -51,12 +52,11 @@ def match_runs(base: Run, head: Run, *, means: bool = False) -> Matches:
 
 
 def _match(base: Result, head: Result, means: bool) -> Match | Row:
-    versions = [result.details.get("version") for result in (base, head)]
     lopsided = (base.median is None) != (head.median is None)
     by_mean = means or base.median is None or head.median is None
     if base.higher_is_better != head.higher_is_better:
         reason = "The runs disagree on whether higher is better."
-    elif all(versions) and versions[0] != versions[1]:
+    elif other_version(base, head):
         reason = "The benchmark's own version changed."
     elif by_mean and not _positive(base.mean, head.mean):
         reason = "The fixed rule needs means." if means else _NO_SHARED_STATISTIC

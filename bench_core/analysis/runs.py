@@ -5,13 +5,14 @@ from collections.abc import Mapping, Sequence
 from bench_core import wording
 from bench_core.analysis.conditions import caveats, obstacles
 from bench_core.analysis.matching import Match, Matches, match_head, match_runs
+from bench_core.analysis.readings import MetricHistory, judge_metrics, metric_sides
 from bench_core.judge.files import ALLOWED, least_flagged
 from bench_core.judge.fixed import judge_fixed
 from bench_core.judge.history import History, Key
 from bench_core.judge.readings import Finding
 from bench_core.judge.unpaired import judge_unpaired, row_alpha
 from bench_core.project.policy import Policy
-from bench_core.records import Comparison, Method, Row, Run, Side, Verdict
+from bench_core.records import Comparison, Method, MetricChange, Row, Run, Side, Verdict
 
 __all__ = ["compare_fixed", "compare_head", "compare_runs"]
 
@@ -19,14 +20,18 @@ __all__ = ["compare_fixed", "compare_head", "compare_runs"]
 _MANY = 6
 
 
-def compare_runs(base: Run, head: Run, policy: Policy, history: History | None = None) -> Comparison:
+def compare_runs(
+    base: Run, head: Run, policy: Policy, history: History | None = None, metric_history: MetricHistory | None = None
+) -> Comparison:
     """By the `history` method for benchmarks that have enough of it, and by `files` for the rest."""
-    return _judged(base, head, match_runs(base, head), policy, history or {})
+    return _judged(base, head, match_runs(base, head), policy, history or {}, metric_history or {})
 
 
-def compare_head(base: Run, comparison: Comparison, policy: Policy, history: History) -> Comparison:
+def compare_head(
+    base: Run, comparison: Comparison, policy: Policy, history: History, metric_history: MetricHistory | None = None
+) -> Comparison:
     """The same for the head side of a comparison, in place of a run."""
-    return _judged(base, comparison, match_head(base, comparison), policy, history)
+    return _judged(base, comparison, match_head(base, comparison), policy, history, metric_history or {})
 
 
 def compare_fixed(base: Run, head: Run, policy: Policy) -> Comparison:
@@ -37,19 +42,24 @@ def compare_fixed(base: Run, head: Run, policy: Policy) -> Comparison:
     notes = [f"The fixed rule ignores that the runs differ: {differences}."] if differences else []
     if policy.threshold >= 1:
         notes.append("Ops/s cannot fall by 100%, so at this threshold the fixed rule flags no slowdown.")
-    return _comparison(base, head, Method.FIXED, policy, _rows(matches, findings, policy), notes)
+    metrics = judge_metrics(metric_sides(base, head), policy, {}, fixed=True)
+    return _comparison(base, head, Method.FIXED, policy, _rows(matches, findings, metrics, policy), notes)
 
 
-def _judged(base: Run, head: Run | Comparison, matches: Matches, policy: Policy, history: History) -> Comparison:
+def _judged(
+    base: Run, head: Run | Comparison, matches: Matches, policy: Policy, history: History, metric_history: MetricHistory
+) -> Comparison:
     comparable = _comparable(matches)
     # A history of medians says nothing about the noise of means.
     usable = {k: history[k] for k, m in comparable.items() if k in history and m.readings.base.value == m.base.value}
     method, findings = judge_unpaired({key: match.readings for key, match in comparable.items()}, usable, policy)
-    if differences := ", ".join(obstacles(base, _side(head))):
+    differences = ", ".join(obstacles(base, _side(head)))
+    metrics = judge_metrics(metric_sides(base, head), policy, metric_history, alike=not differences)
+    if differences:
         findings = dict.fromkeys(findings, Finding(Verdict.INCOMPARABLE, None, (f"The runs differ: {differences}.",)))
         notes = [f"No times are compared, because the runs differ: {differences}."]
-        return _comparison(base, head, method, policy, _rows(matches, findings, policy), notes)
-    rows = _rows(matches, findings, policy)
+        return _comparison(base, head, method, policy, _rows(matches, findings, metrics, policy), notes)
+    rows = _rows(matches, findings, metrics, policy)
     notes = _files_notes(rows, len(comparable), policy.threshold) if comparable and method is Method.FILES else []
     if any(match.lopsided for match in comparable.values()):
         notes.append("One run has no medians, so means are compared on both sides.")
@@ -60,8 +70,11 @@ def _comparable(matches: Matches) -> dict[Key, Match]:
     return {key: match for key, match in matches.items() if isinstance(match, Match)}
 
 
-def _rows(matches: Matches, findings: Mapping[Key, Finding], policy: Policy) -> list[Row]:
-    return [policy.mark(m.row(findings[key]) if isinstance(m, Match) else m) for key, m in matches.items()]
+def _rows(
+    matches: Matches, findings: Mapping[Key, Finding], metrics: Mapping[Key, dict[str, MetricChange]], policy: Policy
+) -> list[Row]:
+    rows = {key: m.row(findings[key]) if isinstance(m, Match) else m for key, m in matches.items()}
+    return [policy.mark(row.replace(metrics=metrics[key]) if key in metrics else row) for key, row in rows.items()]
 
 
 def _files_notes(rows: Sequence[Row], compared: int, threshold: float) -> list[str]:

@@ -30,6 +30,15 @@ def step_noise(logs: Floats) -> float:
     return float(step_noises(logs))
 
 
+def signed_step_noise(values: Floats) -> float:
+    """The same for three or more values on any axis. If most neighbours are equal, as counts are, spikes measure it."""
+    usual = step_noise(values)
+    if 2 * np.count_nonzero(np.diff(values)) > len(values):
+        return usual
+    middles = np.median([values[:-2], values[1:-1], values[2:]], axis=0)
+    return max(usual, math.sqrt(2 * float(np.mean((values[1:-1] - middles) ** 2))))
+
+
 def noise(values: Sequence[float] | Floats) -> float | None:
     """One point's relative standard deviation about its level, or None with fewer than 5 positive values."""
     array = np.asarray(values, dtype=np.float64)
