@@ -84,6 +84,8 @@ class Database:
                 yield connection
         except (exc.DBAPIError, exc.TimeoutError) as error:
             cause = str(getattr(error, "orig", error)).strip().partition("\n")[0]
+            if getattr(getattr(error, "orig", None), "sqlite_errorname", None) == "SQLITE_READONLY_DIRECTORY":
+                cause = "its folder is read-only, and SQLite needs files beside it even to read. Copy it elsewhere"
             raise UnavailableError(f"the store at {self.place} cannot be used: {cause}") from error
 
     @contextmanager

@@ -134,9 +134,10 @@ class SqlStore:
         return self._series(metrics, table.c.id.in_(ids.order_by(table.c.id).limit(limit)))
 
     def find_series(self, project: str, name: str, *, metrics: bool = False) -> list[Series]:
-        """One benchmark in each of its units or, with `metrics`, each of its other metrics."""
+        """One benchmark in each of its units or, with `metrics`, each of its other metrics as they first appeared."""
         table = _SERIES[metrics]
-        return list(self._series(metrics, in_project(table, project), table.c.name == name).values())
+        found = self._series(metrics, in_project(table, project), table.c.name == name)
+        return [found[key] for key in (sorted(found) if metrics else found)]
 
     def history(
         self,
@@ -249,7 +250,7 @@ class SqlStore:
         metric, exact = (table.metric, table.exact) if metrics else (null(), false())
         query = select(table.name, metric, table.unit, table.higher_is_better, exact, table.id).where(*conditions)
         with self.database.reading() as connection:
-            rows = sorted(map(tuple, connection.execute(query).all()))
+            rows: list[Any] = sorted(map(tuple, connection.execute(query).all()))
         return {row[-1]: series_record(*row[:-1]) for row in rows}
 
     def _rows(self, query: Select[Any]) -> Sequence[RowMapping]:
