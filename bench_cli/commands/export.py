@@ -34,11 +34,14 @@ def export(
     from bench_cli.terminal import Terminal
     from bench_core.project.context import Context
     from bench_core.report.export import results_as_csv, results_as_json
-    from bench_core.workflows.reading import select_results
+    from bench_core.workflows.reading import select_results, stored_metrics
 
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8", newline="")
     terminal = Terminal(db=db, server=server)
     with terminal.store() as store:
         results = select_results(Context(), terminal, store, project=project, testbed=testbed, pr=pr)
-        sys.stdout.writelines((results_as_json if style is ExportFormat.JSON else results_as_csv)(results))
+        if style is ExportFormat.JSON:
+            sys.stdout.writelines(results_as_json(results))
+        else:
+            sys.stdout.writelines(results_as_csv(results, stored_metrics(store, project)))

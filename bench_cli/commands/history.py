@@ -25,6 +25,9 @@ def history(
         int | None,
         typer.Option(min=1, max=2**31 - 1, metavar="N", help="Only the newest N runs of a testbed."),
     ] = None,
+    metric: Annotated[
+        str | None, typer.Option("--metric", metavar="NAME", help="Only this other metric, such as peak-memory.")
+    ] = None,
     threshold: ThresholdOption = None,
     style: FormatOption = Format.TABLE,
     testbed: TestbedOption = None,
@@ -32,21 +35,23 @@ def history(
     db: DbOption = None,
     server: ServerOption = None,
 ) -> None:
-    """Print one benchmark's results in commit order, with its shifts."""
+    """Print one benchmark's results in commit order, with its shifts and the other metrics that shifted."""
     from bench_cli.stores import open_store
     from bench_cli.terminal import show
     from bench_core.analysis.history import read_histories
     from bench_core.project.context import Context
-    from bench_core.report.listings import history_listing, to_markdown, to_terminal
+    from bench_core.report.listings import history_listings, to_markdown, to_terminal
     from bench_core.workflows.reading import pick_project
 
     here = Context()
     policy = here.settings.policy(threshold)
     with open_store(db, server) as store:
-        histories = read_histories(store, pick_project(here, store, project), name, policy, testbed=testbed, last=last)
+        histories = read_histories(
+            store, pick_project(here, store, project), name, policy, testbed=testbed, last=last, metric=metric
+        )
     if style is Format.JSON:
         print(json.dumps([each.model_dump(mode="json") for each in histories], indent=2))
     elif style is Format.MARKDOWN:
-        print(to_markdown(map(history_listing, histories)))
+        print(to_markdown(history_listings(histories)))
     else:
-        show(to_terminal(map(history_listing, histories)))
+        show(to_terminal(history_listings(histories)))

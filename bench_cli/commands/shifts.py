@@ -44,7 +44,7 @@ def shifts(
     with terminal.store() as store:
         name = pick_project(here, store, project)
         check_history(terminal, store, name, testbed, last)
-        groups = find_shifts(store, name, policy, testbed=testbed, last=last)
+        groups = find_shifts(store, name, policy, testbed=testbed, last=last, metrics=True)
     if style is Format.JSON:
         # A run's environment lists every package, and `differences` has what matters of it.
         brief = {"environment", "protocol"}

@@ -6,13 +6,12 @@ from collections.abc import Sequence
 from pydantic import Field
 
 from bench_core.analysis.conditions import caveats, obstacles
-from bench_core.analysis.rows import shown_value
 from bench_core.analysis.series import Line, read_branch_lines, read_lines
+from bench_core.analysis.shifts import Shift
 from bench_core.errors import BenchError
-from bench_core.metrics import Metric
 from bench_core.project.policy import Policy, matches
 from bench_core.records import Record, Status, Time
-from bench_core.store import NotFoundError, Series, Store
+from bench_core.store import NotFoundError, Series, Store, metric_of
 
 __all__ = ["BenchmarkHistory", "Entry", "read_histories"]
 
@@ -33,6 +32,7 @@ class Entry(Record):
     max: float | None
     shift: float | None = Field(description="The size of the lasting change that first shows here.")
     differences: tuple[str, ...] = Field(description="What changed since the entry before, besides the code.")
+    moved: Shift | None = Field(default=None, description="Of a metric: the whole shift, which may have no size.")
 
 
 class BenchmarkHistory(Record):
@@ -43,6 +43,8 @@ class BenchmarkHistory(Record):
     mainline: bool = Field(description="False if only other branches have measured it.")
     noise: float | None = Field(description="One run's relative standard deviation about its level.")
     points: tuple[Entry, ...]
+    metric: str | None = Field(default=None, description="Set in the history of one of a benchmark's other metrics.")
+    metrics: tuple["BenchmarkHistory", ...] = Field(default=(), description="The histories of its other metrics.")
 
 
 def read_histories(
@@ -53,15 +55,31 @@ def read_histories(
     *,
     testbed: str | None = None,
     last: int | None = None,
+    metric: str | None = None,
 ) -> list[BenchmarkHistory]:
-    """A history for each testbed, lane and unit of the one benchmark that `name` means."""
+    """A history for each testbed, lane and unit of the one benchmark that `name` means, or of its `metric`."""
     chosen, labels = _choose(store.series(project), name), store.testbeds(project)
-    places = [(series, label) for series in chosen for label in labels if testbed in (None, label)]
-    lines = [line for s, label in places for line in read_lines(store, project, s, label, policy, last)]
-    lines = lines or [line for s, label in places for line in read_branch_lines(store, project, s, label, last)]
+    name = chosen[0].name
+    others = [series for series in store.series(project, metrics=True) if series.name == name]
+    if metric is not None:
+        chosen = [series for series in others if series.metric == metric]
+        if not chosen:
+            known = ", ".join(dict.fromkeys(repr(series.metric) for series in others))
+            raise NotFoundError(f"{name} has no metric {metric!r}. It has {known or 'no other metrics'}")
+
+    def read(wanted: Sequence[Series], *, mainline: bool) -> list[Line]:
+        places = [(series, label) for series in wanted for label in labels if testbed in (None, label)]
+        if mainline:
+            return [line for s, label in places for line in read_lines(store, project, s, label, policy, last)]
+        return [line for s, label in places for line in read_branch_lines(store, project, s, label, last)]
+
+    lines = read(chosen, mainline=True) or read(chosen, mainline=False)
     if not lines:
-        raise NotFoundError(f"{chosen[0].name} has no results on {testbed!r}. The testbeds are {', '.join(labels)}")
-    return [_history(line) for line in lines]
+        raise NotFoundError(f"{name} has no results on {testbed!r}. The testbeds are {', '.join(labels)}")
+    beside: dict[tuple[str, str | None], list[Line]] = {}
+    for line in [] if metric else read(others, mainline=lines[0].points[-1].run.mainline):
+        beside.setdefault((line.testbed, line.setting), []).append(line)
+    return [_history(line, beside.pop((line.testbed, line.setting), [])) for line in lines]
 
 
 def _choose(every: Sequence[Series], name: str) -> list[Series]:
@@ -84,13 +102,15 @@ def _choose(every: Sequence[Series], name: str) -> list[Series]:
     return [series for series in every if series.name == fitting[0]]
 
 
-def _history(line: Line) -> BenchmarkHistory:
+def _history(line: Line, others: Sequence[Line] = ()) -> BenchmarkHistory:
     points = line.points
-    at_commit = {group.run.commit or group.run.id: group.shifts[0].change for group in line.shifts}
+    at_commit = {group.run.commit or group.run.id: group.shifts[0] for group in line.shifts}
     shifts = {point.run.id: at_commit.get(point.run.commit or point.run.id) for point in line.steady}
     return BenchmarkHistory(
         name=points[-1].result.name,
-        unit=Metric.of(points[-1].result).shown_unit,
+        unit=metric_of(line.series).shown_unit,
+        metric=line.series.metric,
+        metrics=tuple(map(_history, others)),
         testbed=line.testbed,
         setting=line.setting,
         mainline=points[-1].run.mainline,
@@ -100,8 +120,9 @@ def _history(line: Line) -> BenchmarkHistory:
                 **point.run.model_dump(include={"commit", "dirty", "branch", "message"}),
                 **point.result.model_dump(include={"status", "mean", "max"}),
                 time=point.run.commit_time or point.run.time,
-                value=shown_value(point.result),
-                shift=shifts.get(point.run.id),
+                value=line.shown(point),
+                shift=shift.change if (shift := shifts.get(point.run.id)) else None,
+                moved=shift if line.series.metric else None,
                 differences=(*obstacles(before.run, point.run), *caveats(before.run, point.run)),
             )
             for before, point in zip([points[0], *points], points, strict=False)

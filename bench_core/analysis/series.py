@@ -12,10 +12,9 @@ from bench_core.analysis.timeline import lanes, tabulate
 from bench_core.analysis.trends import RECENT
 from bench_core.judge.noise import Floats, noise
 from bench_core.judge.shifts import levels
-from bench_core.metrics import Metric
 from bench_core.project.policy import Policy
-from bench_core.records import Status
-from bench_core.store import Point, RunSummary, Series, Store
+from bench_core.records import Result, Status
+from bench_core.store import Point, RunSummary, Series, Store, metric_of
 
 _MAX_BRANCH_RUNS = 100
 
@@ -28,6 +27,7 @@ class Line:
     Each of `shifts` holds this series alone.
     """
 
+    series: Series
     testbed: str
     setting: str | None
     points: Sequence[Point]
@@ -36,6 +36,12 @@ class Line:
     noise: float | None = None
     recent_noise: float | None = None
     shifts: Sequence[ShiftGroup] = ()
+
+    def shown(self, point: Point) -> float | None:
+        """A measured point's value as reports give it."""
+        if point.result.status is not Status.MEASURED:
+            return None
+        return metric_of(self.series).shown(point.result.value)
 
     @property
     def machine_changes(self) -> list[tuple[Point, str]]:
@@ -48,7 +54,7 @@ def read_lines(
     store: Store, project: str, series: Series, testbed: str, policy: Policy, last: int | None = None
 ) -> list[Line]:
     """The default branch's newest `last` points, as a line for each lane that has any."""
-    points = store.history(project, series.name, series.unit, testbed=testbed, last=last)
+    points = store.history(project, series.name, series.unit, testbed=testbed, last=last, metric=series.metric)
     if not points:
         return []
     # Lanes and the runs that count are a matter of the whole testbed, as they are for the list of shifts.
@@ -66,13 +72,23 @@ def read_lines(
 def read_branch_lines(store: Store, project: str, series: Series, testbed: str, last: int | None) -> list[Line]:
     """The points of other branches. They follow no one order, so they have no levels and no shifts."""
     points = {
-        summary.id: Point(run=summary, result=result)
+        summary.id: Point(run=summary, result=own)
         for summary in store.runs(project, testbed=testbed, mainline=False, last=last or _MAX_BRANCH_RUNS)
         for result in store.run(summary.id).results
-        if (result.name, result.unit) == (series.name, series.unit)
+        if result.name == series.name and (own := _part(result, series))
     }
     found = lanes([point.run for point in points.values()])
-    return [Line(testbed, setting, [points[run.id] for run in runs]) for setting, runs in found if runs]
+    return [Line(series, testbed, setting, [points[run.id] for run in runs]) for setting, runs in found if runs]
+
+
+def _part(result: Result, series: Series) -> Result | None:
+    """What a result holds of a series, in the form that `Store.history` gives."""
+    if series.metric is None:
+        return result if result.unit == series.unit else None
+    reading = result.metrics.get(series.metric)
+    if reading is None or reading.unit != series.unit:
+        return None
+    return Result(name=result.name, median=reading.value, **reading.model_dump(include={"unit", "higher_is_better"}))
 
 
 def _line(
@@ -84,17 +100,20 @@ def _line(
         return {series: np.array([measured[i].result.value if i in measured else None for i in run_ids], np.float64)}
 
     timeline = tabulate(lane, read, setting)
-    steps, values, metric = steps_of(timeline, policy), timeline.values[series], Metric.of(series)
+    steps, values, metric = steps_of(timeline, policy), timeline.values[series], metric_of(series)
     latest = {(point.run.commit or point.run.id, point.run.dirty): point for point in measured.values()}
     drawn = [at for at, value in enumerate(values) if not np.isnan(value) and metric.shown(value) is not None]
     heights = levels(values, steps[series]) if drawn else []
+    # A share of the level means nothing for a metric that reaches zero.
+    relative = not (series.metric and (values <= 0).any())
     return Line(
+        series=series,
         testbed=points[0].run.testbed,
         setting=setting,
         points=points,
         steady=[latest[run.commit or run.id, run.dirty] for run in (timeline.runs[at] for at in drawn)],
         levels=[metric.shown(heights[at]) for at in drawn],
-        noise=noise(values),
-        recent_noise=noise(values[~np.isnan(values)][-RECENT:]),
+        noise=noise(values) if relative else None,
+        recent_noise=noise(values[~np.isnan(values)][-RECENT:]) if relative else None,
         shifts=grouped(timeline, steps, policy),
     )

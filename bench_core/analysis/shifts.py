@@ -1,5 +1,6 @@
 """Lasting changes on the default branch, grouped by the commit at which they first show."""
 
+import math
 from collections.abc import Iterable, Mapping, Sequence
 
 import numpy as np
@@ -7,11 +8,11 @@ from pydantic import Field
 
 from bench_core.analysis.conditions import caveats, obstacles
 from bench_core.analysis.timeline import Timeline, read_timeline
-from bench_core.judge.shifts import MIN_LENGTH, Step, find_steps
-from bench_core.metrics import Metric
+from bench_core.judge.noise import Floats
+from bench_core.judge.shifts import MIN_LENGTH, Step, find_metric_steps, find_steps
 from bench_core.project.policy import Policy, matches
-from bench_core.records import Record, Verdict
-from bench_core.store import RunSummary, Series, Store
+from bench_core.records import MetricVerdict, Record, Verdict
+from bench_core.store import RunSummary, Series, Store, metric_of
 
 __all__ = ["Shift", "ShiftGroup", "find_shifts", "group_shifts"]
 
@@ -26,10 +27,18 @@ class Shift(Record):
     unit: str
     before: float | None
     after: float | None
-    change: float
-    verdict: Verdict
+    change: float | None = Field(description="Null only for a metric with a level of zero or below.")
+    verdict: Verdict | MetricVerdict = Field(description="`slower` or `faster`; for a metric, `worse` or `better`.")
     since: str | None = Field(description="The last commit at which this benchmark was on its old level.")
     muted: bool = False
+    metric: str | None = Field(default=None, description="Set where one of the benchmark's other metrics moved.")
+
+    @property
+    def rank(self) -> float:
+        """Sorts the worst first and the best last. A change that has no ratio goes beyond any that has."""
+        if self.change is not None:
+            return self.change
+        return math.inf if self.verdict is MetricVerdict.BETTER else -math.inf
 
 
 class ShiftGroup(Record):
@@ -44,13 +53,22 @@ class ShiftGroup(Record):
 
 
 def find_shifts(
-    store: Store, project: str, policy: Policy, *, testbed: str | None = None, last: int | None = None
+    store: Store,
+    project: str,
+    policy: Policy,
+    *,
+    testbed: str | None = None,
+    last: int | None = None,
+    metrics: bool = False,
 ) -> list[ShiftGroup]:
-    """The shifts in the newest `last` runs of one testbed, or of each, newest first."""
+    """The shifts in the newest `last` runs of one testbed, or of each, newest first.
+
+    With `metrics`, those of the benchmarks' other metrics too.
+    """
     groups = [
         group
         for label in ([testbed] if testbed else store.testbeds(project))
-        for group in group_shifts(read_timeline(store, project, label, last), policy)
+        for group in group_shifts(read_timeline(store, project, label, last, metrics=metrics), policy)
     ]
     return newest_first(groups)
 
@@ -66,7 +84,14 @@ def newest_first(groups: Iterable[ShiftGroup]) -> list[ShiftGroup]:
 
 
 def steps_of(lane: Timeline, policy: Policy) -> dict[Series, list[Step]]:
-    return {series: find_steps(values, policy.threshold_for(series.name)) for series, values in lane.values.items()}
+    return {
+        series: _steps(series, values, policy.threshold_for(series.name, series.metric))
+        for series, values in lane.values.items()
+    }
+
+
+def _steps(series: Series, values: Floats, threshold: float) -> list[Step]:
+    return find_metric_steps(values, metric_of(series), threshold) if series.metric else find_steps(values, threshold)
 
 
 def grouped(lane: Timeline, steps: Mapping[Series, Sequence[Step]], policy: Policy) -> list[ShiftGroup]:
@@ -77,19 +102,21 @@ def grouped(lane: Timeline, steps: Mapping[Series, Sequence[Step]], policy: Poli
     runs = lane.runs
     found: dict[tuple[int, int], list[Shift]] = {}
     for series, own in steps.items():
-        metric = Metric.of(series)
+        metric = metric_of(series)
         for step in own:
-            previous = int(np.flatnonzero(lane.values[series][: step.index] > 0)[-1])
-            change = step.change(metric.higher_is_better)
+            earlier = lane.values[series][: step.index]
+            previous = int(np.flatnonzero(~np.isnan(earlier) if series.metric else earlier > 0)[-1])
+            words = (MetricVerdict.WORSE, MetricVerdict.BETTER) if series.metric else (Verdict.SLOWER, Verdict.FASTER)
             shift = Shift(
                 name=series.name,
                 unit=metric.shown_unit,
                 before=metric.shown(step.before),
                 after=metric.shown(step.after),
-                change=change,
-                verdict=Verdict.FASTER if change > 0 else Verdict.SLOWER,
+                change=step.change(metric.higher_is_better) if min(step.before, step.after) > 0 else None,
+                verdict=words[metric.is_better(step.before, step.after)],
                 since=runs[previous].commit,
                 muted=matches(series.name, policy.mute),
+                metric=series.metric,
             )
             found.setdefault((step.index, previous), []).append(shift)
     return [
@@ -99,7 +126,7 @@ def grouped(lane: Timeline, steps: Mapping[Series, Sequence[Step]], policy: Poli
             previous=runs[previous],
             run=runs[index],
             differences=_differences(runs, previous, index),
-            shifts=tuple(sorted(found[index, previous], key=lambda shift: (shift.change, shift.name))),
+            shifts=tuple(sorted(found[index, previous], key=lambda shift: (shift.rank, shift.name))),
         )
         for index, previous in sorted(found, reverse=True)
     ]

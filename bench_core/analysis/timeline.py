@@ -28,10 +28,16 @@ class Timeline:
     beside: Sequence["Timeline"] = ()
 
 
-def read_timeline(store: Store, project: str, testbed: str, last: int | None = None) -> Timeline:
-    """From the newest `last` runs."""
+def read_timeline(
+    store: Store, project: str, testbed: str, last: int | None = None, *, metrics: bool = False
+) -> Timeline:
+    """From the newest `last` runs. With `metrics`, the benchmarks' other metrics follow their own series."""
+
+    def read(run_ids: list[int]) -> dict[Series, Floats]:
+        return store.values(run_ids) | (store.values(run_ids, metrics=True) if metrics else {})
+
     runs = store.runs(project, testbed=testbed, mainline=True, last=last)
-    first, *others = (tabulate(lane, store.values, setting) for setting, lane in lanes(runs))
+    first, *others = (tabulate(lane, read, setting) for setting, lane in lanes(runs))
     return replace(first, beside=others)
 
 

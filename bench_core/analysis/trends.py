@@ -22,7 +22,10 @@ RECENT = 50
 
 @dataclass(frozen=True)
 class Track:
-    """One series on one testbed. `recent` holds its latest values, and `noise` comes from those."""
+    """One series on one testbed. `recent` holds its latest values, and `noise` comes from those.
+
+    `moved` has the latest shift of each of the benchmark's other metrics that had one.
+    """
 
     series: Series
     testbed: str
@@ -32,6 +35,7 @@ class Track:
     shift: Shift | None
     shift_time: datetime | None
     current: bool
+    moved: tuple[Shift, ...] = ()
 
     @property
     def metric(self) -> Metric:
@@ -46,18 +50,26 @@ class Trend:
 
 
 def read_trend(store: Store, project: str, testbed: str, policy: Policy) -> Trend:
-    timeline = read_timeline(store, project, testbed, WINDOW)
+    timeline = read_timeline(store, project, testbed, WINDOW, metrics=True)
     groups = group_shifts(timeline, policy)
-    latest = {
-        (g.setting, s.name, s.unit): (s, g.run.commit_time or g.run.time) for g in reversed(groups) for s in g.shifts
-    }
+    latest: dict[tuple[str | None, str, str], tuple[Shift, datetime]] = {}
+    moved: dict[tuple[str | None, str], dict[str, Shift]] = {}
+    for group in reversed(groups):
+        for each in group.shifts:
+            if each.metric:
+                moved.setdefault((group.setting, each.name), {})[each.metric] = each
+            else:
+                latest[group.setting, each.name, each.unit] = each, group.run.commit_time or group.run.time
     tracks = []
     for lane in (timeline, *timeline.beside):
         for series, values in lane.values.items():
+            if series.metric:
+                continue
+            others = tuple(moved.get((lane.setting, series.name), {}).values())
             recent = values[~np.isnan(values)][-RECENT:].copy()
             shift, time = latest.get((lane.setting, series.name, Metric.of(series).shown_unit), (None, None))
             current = not np.isnan(values[-RECENT:]).all()
-            tracks.append(Track(series, testbed, lane.setting, recent, noise(recent), shift, time, current))
+            tracks.append(Track(series, testbed, lane.setting, recent, noise(recent), shift, time, current, others))
     return Trend(len(timeline.runs), groups, tracks)
 
 

@@ -1,14 +1,15 @@
 """Lasting changes of level in one series."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 
 import numpy as np
 
-from bench_core.judge.noise import Floats, noise, step_noise
+from bench_core.judge.noise import Floats, noise, signed_step_noise, step_noise
 from bench_core.judge.partition import best_cuts
+from bench_core.metrics import Metric
 from bench_core.project.policy import DEFAULT_THRESHOLD
 
 __all__ = ["MIN_LENGTH", "Step", "find_steps", "levels", "noise"]
@@ -20,6 +21,11 @@ _PENALTY = 3.0
 _CLIP = 3.0
 _SIGNIFICANCE = 3.5
 _NOISE_FLOOR = 1e-4
+# Of the largest value. With less, the sums of squares would lose their last digits.
+_SIGNED_FLOOR = 1e-6
+
+_Limit = Callable[[float, float], float]
+"""The largest distance between two levels that is no step."""
 
 
 @dataclass(frozen=True)
@@ -43,22 +49,58 @@ def find_steps(values: Sequence[float] | Floats, threshold: float = DEFAULT_THRE
     NaN and values of zero or less have no log, and are passed over.
     """
     array = np.asarray(values, dtype=np.float64)
+    limit = math.log1p(threshold)
+    return _log_steps(array, lambda _before, _after: limit)
+
+
+def find_metric_steps(values: Sequence[float] | Floats, metric: Metric, threshold: float) -> list[Step]:
+    """The same for one of a benchmark's other metrics, whose steps must also exceed its least change.
+
+    A series that holds zero or less is cut as it is, without logs.
+    """
+    array = np.asarray(values, dtype=np.float64)
+    positions = np.flatnonzero(~np.isnan(array))
+    if len(positions) < 2 * MIN_LENGTH or np.ptp(array[positions]) <= metric.least:
+        return []
+    if array[positions].min() > 0:
+        steps = _log_steps(array, lambda *logs: math.log1p(max(threshold, metric.least / math.exp(min(logs)))))
+        # A count keeps its whole value on the way back from its log.
+        return [Step(step.index, float(f"{step.before:.13g}"), float(f"{step.after:.13g}")) for step in steps]
+    size = float(np.abs(array[positions]).max())
+    points = array[positions] / size
+    floor = max(_NOISE_FLOOR * _median(np.abs(points[points != 0])), _SIGNED_FLOOR)
+    scale = max(signed_step_noise(points) / math.sqrt(2), floor)
+    parts = _levels(points, scale, lambda before, after: metric.slack(before * size, after * size, threshold) / size)
+    return [
+        Step(
+            int(positions[after.start]), *(_median(array[positions[part.start : part.end]]) for part in (before, after))
+        )
+        for before, after in pairwise(parts)
+    ]
+
+
+def _log_steps(array: Floats, limit: _Limit) -> list[Step]:
     positions = np.flatnonzero(array > 0)
     if len(positions) < 2 * MIN_LENGTH:
         return []
     logs = np.log(array[positions])
-    limit = math.log1p(threshold)
     smooth = _running_median(logs)
-    if smooth.max() - smooth.min() <= limit:
+    low, high = float(smooth.min()), float(smooth.max())
+    if high - low <= limit(low, high):
         return []
-    scale = max(step_noise(logs) / math.sqrt(2), _NOISE_FLOOR)
-    clipped = np.clip(logs, smooth - _CLIP * scale, smooth + _CLIP * scale)
-    bounds = best_cuts((clipped - clipped[0]) / scale, _PENALTY * math.log(len(logs)), MIN_LENGTH)
-    parts = _merge([_Level.of(logs, start, end) for start, end in pairwise(bounds)], logs, scale, limit)
+    parts = _levels(logs, max(step_noise(logs) / math.sqrt(2), _NOISE_FLOOR), limit)
     return [
         Step(int(positions[after.start]), math.exp(before.median), math.exp(after.median))
         for before, after in pairwise(parts)
     ]
+
+
+def _levels(points: Floats, scale: float, limit: _Limit) -> list["_Level"]:
+    """`scale` is the standard deviation of one point about its level."""
+    smooth = _running_median(points)
+    clipped = np.clip(points, smooth - _CLIP * scale, smooth + _CLIP * scale)
+    bounds = best_cuts((clipped - clipped[0]) / scale, _PENALTY * math.log(len(points)), MIN_LENGTH)
+    return _merge([_Level.of(points, start, end) for start, end in pairwise(bounds)], points, scale, limit)
 
 
 def levels(values: Sequence[float] | Floats, steps: Sequence[Step]) -> list[float]:
@@ -90,11 +132,11 @@ class _Level:
         return (count * self.scatter**2 + 5 * scale**2) / (count + 5) * (math.pi / 2) / count
 
 
-def _merge(parts: list[_Level], logs: Floats, scale: float, limit: float) -> list[_Level]:
+def _merge(parts: list[_Level], logs: Floats, scale: float, limit: _Limit) -> list[_Level]:
     def strength(before: _Level, after: _Level) -> float:
         """Above 1 for a step that is both large enough and certain enough."""
         error = math.sqrt(before.variance(scale) + after.variance(scale))
-        return abs(after.median - before.median) / max(limit, _SIGNIFICANCE * error)
+        return abs(after.median - before.median) / max(limit(before.median, after.median), _SIGNIFICANCE * error)
 
     while len(parts) > 1:
         weakest, at = min((strength(*pair), at) for at, pair in enumerate(pairwise(parts)))

@@ -1,6 +1,6 @@
 """Stored results as flat rows, written one at a time so that a store of any size fits in memory."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 from pydantic_core import to_json
@@ -8,7 +8,7 @@ from pydantic_core import to_json
 from bench_core.analysis.rows import shown_value
 from bench_core.metrics import TIME
 from bench_core.records import Result
-from bench_core.report.csv import csv_lines
+from bench_core.report.csv import Cell, csv_lines
 from bench_core.store import RunSummary
 
 __all__ = ["results_as_csv", "results_as_json"]
@@ -32,8 +32,22 @@ _OF_RESULT = (
 _COLUMNS = ("run", *_OF_RUN, *_OF_RESULT, "ops")
 
 
-def results_as_csv(results: Iterable[tuple[RunSummary, Result]]) -> Iterator[str]:
-    return csv_lines(_COLUMNS, (_cells(run, result) for run, result in results))
+def results_as_csv(
+    results: Iterable[tuple[RunSummary, Result]], metrics: Iterable[tuple[str, str]] = ()
+) -> Iterator[str]:
+    """Each of `metrics`, a name with its unit, gets a column after the others."""
+    others = metric_columns(metrics)
+    rows = ([*_cells(run, result), *(column(result) for column in others.values())] for run, result in results)
+    return csv_lines((*_COLUMNS, *others), rows)
+
+
+def metric_columns(metrics: Iterable[tuple[str, str]]) -> dict[str, Callable[[Result], Cell]]:
+    """By a header such as `peak-memory (bytes)`, what gives a result's value."""
+
+    def column(name: str, unit: str) -> Callable[[Result], Cell]:
+        return lambda result: found.value if (found := result.metrics.get(name)) and found.unit == unit else None
+
+    return {f"{name} ({unit})": column(name, unit) for name, unit in sorted(set(metrics))}
 
 
 def results_as_json(results: Iterable[tuple[RunSummary, Result]]) -> Iterator[str]:
@@ -42,6 +56,8 @@ def results_as_json(results: Iterable[tuple[RunSummary, Result]]) -> Iterator[st
     for index, (run, result) in enumerate(results):
         row = dict(zip(_COLUMNS, _cells(run, result), strict=True))
         row |= {"samples": result.samples, "details": result.details}
+        if result.metrics:
+            row["metrics"] = result.metrics
         yield (",\n" if index else "\n") + to_json(row).decode()
     yield "\n]\n"
 

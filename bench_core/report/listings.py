@@ -9,7 +9,7 @@ from bench_core import wording
 from bench_core.analysis.history import BenchmarkHistory, Entry
 from bench_core.analysis.shifts import ShiftGroup
 from bench_core.records import OPS, Status
-from bench_core.report import gfm
+from bench_core.report import gfm, levels
 from bench_core.report.terminal import literal, plain_table
 from bench_core.store import RunSummary
 
@@ -29,12 +29,26 @@ class Listing:
     rows: Sequence[Sequence[str]]
 
 
+def history_listings(histories: Iterable[BenchmarkHistory]) -> list[Listing]:
+    """Each history, followed by those of its other metrics that shifted."""
+    return [
+        history_listing(each)
+        for history in histories
+        for each in (history, *(other for other in history.metrics if _has_shifted(other)))
+    ]
+
+
 def history_listing(history: BenchmarkHistory) -> Listing:
     where = "of the default branch" if history.mainline else "of other branches; the default branch has none"
     scatter = "" if history.noise is None else f" They scatter by ±{history.noise:.1%} about their level."
+    lines = [f"{wording.count(len(history.points), 'run')} {where}.{scatter}"]
+    if history.metric:
+        return _metric_listing(history, lines)
+    if steady := ", ".join(dict.fromkeys(other.metric or "" for other in history.metrics if not _has_shifted(other))):
+        lines.append(f"No shift was found in {steady}. --metric NAME lists one.")
     return Listing(
         f"{history.name} on {_place(history)}",
-        [f"{wording.count(len(history.points), 'run')} {where}.{scatter}"],
+        lines,
         ("Commit", "Date", "Max", "Mean", "Ops/s" if history.unit == OPS else "Value", "Shift", "Note"),
         [
             (
@@ -51,21 +65,45 @@ def history_listing(history: BenchmarkHistory) -> Listing:
     )
 
 
+def _metric_listing(history: BenchmarkHistory, lines: Sequence[str]) -> Listing:
+    return Listing(
+        f"{history.metric} of {history.name} on {_place(history)}",
+        lines,
+        ("Commit", "Date", "Value", "Shift", "Note"),
+        [
+            (
+                _commit(point) + ("+" if point.dirty else ""),
+                f"{point.time:%Y-%m-%d}",
+                wording.quantity(point.value, history.unit),
+                f"{point.moved.verdict}, {levels.size(point.moved)}" if point.moved else "",
+                ", ".join(point.differences) or _subject(point.message),
+            )
+            for point in history.points
+        ],
+    )
+
+
+def _has_shifted(history: BenchmarkHistory) -> bool:
+    return any(point.moved for point in history.points)
+
+
 def shift_listing(group: ShiftGroup) -> Listing:
     run = group.run
     lines = [f"{run.commit_time or run.time:%Y-%m-%d} {_subject(run.message)}".rstrip()]
     if group.differences:
         lines.append(f"The cause may not be the code: {', '.join(group.differences)}.")
+    mixed = any(shift.metric for shift in group.shifts)
+    level = levels.spelled if mixed else levels.value
     return Listing(
         f"{_commit(group.previous)}..{_commit(run)} on {_place(group)}",
         lines,
-        ("Name", "Ops/s before", "After", "Change", "Verdict"),
+        ("Name", "Before" if mixed else "Ops/s before", "After", "Change", "Verdict"),
         [
             (
-                shift.name,
-                wording.rate(shift.before, shift.unit),
-                wording.rate(shift.after, shift.unit),
-                wording.percent(shift.change),
+                f"{shift.name} ({shift.metric})" if shift.metric else shift.name,
+                level(shift.before, shift.unit, shift.metric),
+                level(shift.after, shift.unit, shift.metric),
+                levels.size(shift),
                 shift.verdict + (" (muted)" if shift.muted else ""),
             )
             for shift in group.shifts

@@ -54,3 +54,9 @@ def select_results(
         frontend.tell("note: there are no such runs. `bench run` and `bench ingest` store runs.")
     found = (each for name in projects for each in every_result(store, name, testbed=testbed))
     return ((run, result) for run, result in found if pr in (None, run.pr))
+
+
+def stored_metrics(store: Store, project: str | None) -> set[tuple[str, str]]:
+    """The names and units of the other metrics of one project, or of all."""
+    projects = [project] if project else store.projects()
+    return {(series.metric or "", series.unit) for name in projects for series in store.series(name, metrics=True)}

@@ -7,10 +7,10 @@ from itertools import count
 from typing import Any
 
 from bench_core import wording
-from bench_core.analysis.rows import shown_value
 from bench_core.analysis.series import Line
 from bench_core.analysis.shifts import ShiftGroup
-from bench_core.records import OPS, Row
+from bench_core.records import OPS, Row, Verdict
+from bench_core.report import levels
 from bench_core.store import Point, RunSummary
 from bench_dashboard import names, plot
 
@@ -20,10 +20,32 @@ _LOG_RATIO = 12
 
 @dataclass(frozen=True)
 class Visitor:
-    """A pull request's or another comparison's row, drawn to the right of the history."""
+    """A pull request's or another comparison's two values, drawn to the right of the history."""
 
     label: str
-    row: Row
+    base: float | None
+    head: float | None
+    verdict: str
+    muted: bool
+    change: str | None
+
+    @staticmethod
+    def of(label: str, row: Row, metric: str | None) -> "Visitor":
+        """`metric`, if given, is one that the row has."""
+        if metric is None:
+            change = None if row.change is None else wording.percent(row.change)
+            return Visitor(label, row.base, row.head, row.verdict, row.muted, change)
+        own = row.metrics[metric]
+        change = (
+            None
+            if own.base is None or own.head in (None, own.base)
+            else levels.moved(own.base, own.head or 0.0, own.unit)
+        )
+        return Visitor(label, own.base, own.head, own.verdict, row.muted, change)
+
+    @property
+    def outcome(self) -> str:
+        return f"{self.verdict} (muted)" if self.muted else self.verdict
 
 
 Styles = dict[tuple[str, str | None], int]
@@ -42,6 +64,7 @@ def history_chart(
     unit: str,
     visitor: Visitor | None,
     link: Callable[[RunSummary], str],
+    metric: str | None = None,
 ) -> plot.Figure:
     runs = sorted((point.run for line in lines for point in line.points), key=lambda r: positions[r.id])
     commits = {run.commit or run.id: run for run in runs}
@@ -50,21 +73,21 @@ def history_chart(
     x_of = {run.id: column[run.commit or run.id] for run in (*runs, *shifted)}
 
     traces = [trace for line in lines for trace in _line_traces(line, styles, x_of, unit, link)]
-    traces += _shift_traces(lines, styles, x_of, unit) + _machine_traces(lines, x_of)
+    traces += _shift_traces(lines, styles, x_of) + _machine_traces(lines, x_of)
     every = math.ceil(len(commits) / 6) or 1
     dated = list(enumerate(commits.values()))[every // 3 :: every]
     ticks = {float(at): _date(run, list(commits.values())) for at, run in dated}
-    values = [value for line in lines for point in line.points if (value := shown_value(point.result)) is not None]
+    values = [value for line in lines for point in line.points if (value := line.shown(point)) is not None]
     end = len(commits) - 1.0
     if visitor:
         end += max(1.0, 0.07 * len(commits))
-        traces += _visitor_traces(visitor, end)
+        traces += _visitor_traces(visitor, end, unit, metric)
         ticks[end] = f"<b>{plot.literal(visitor.label)}</b>"
-        values += [value for value in (visitor.row.base, visitor.row.head) if value is not None]
+        values += [value for value in (visitor.base, visitor.head) if value is not None]
 
     wide = bool(values) and min(values) > 0 and max(values) > _LOG_RATIO * min(values)
     pad = max(0.5, 0.02 * end)
-    title = ("Ops/s" if unit == OPS else plot.literal(unit)) + (", log scale" if wide else "")
+    title = ("Ops/s" if unit == OPS and not metric else plot.literal(unit)) + (", log scale" if wide else "")
     return plot.figure(
         traces,
         height=420,
@@ -111,7 +134,7 @@ def _line_traces(
 ) -> list[dict[str, Any]]:
     style, label = styles[line.testbed, line.setting], names.lane(line.testbed, line.setting)
     colour, mark = _colour(style), _SYMBOLS[style % len(_SYMBOLS)]
-    points = [point for point in line.points if shown_value(point.result) is not None]
+    points = [point for point in line.points if line.shown(point) is not None]
     quiet = {"mode": "lines", "hoverinfo": "skip", "showlegend": False, "legendgroup": str(style)}
     steady_x = [x_of[point.run.id] for point in line.steady]
     traces = []
@@ -125,12 +148,12 @@ def _line_traces(
             "line": {"width": 0, "shape": "hvh"},
         }
         traces.append(quiet | outline | {"fill": "toself", "fillcolor": colour, "opacity": 0.14})
-    trail = {"x": steady_x, "y": [shown_value(point.result) for point in line.steady], "opacity": 0.55}
+    trail = {"x": steady_x, "y": [line.shown(point) for point in line.steady], "opacity": 0.55}
     traces.append(quiet | trail | {"line": {"color": colour, "width": 1.2}})
     traces.append(
         {
             "x": [x_of[point.run.id] for point in points],
-            "y": [shown_value(point.result) for point in points],
+            "y": [line.shown(point) for point in points],
             "mode": "markers",
             "name": plot.literal(label),
             "legendgroup": str(style),
@@ -140,30 +163,26 @@ def _line_traces(
                 "symbol": [f"{mark}-open" if point.run.dirty else mark for point in points],
             },
             "hoverinfo": "text",
-            "hovertext": [_describe(point, label, unit) for point in points],
+            "hovertext": [_describe(line, point, label, unit) for point in points],
             "customdata": [link(point.run) for point in points],
         }
     )
     return traces
 
 
-def _rate(value: float | None, unit: str) -> str:
-    return wording.rate(value, unit) + (" Ops/s" if unit == OPS else "")
-
-
-def _describe(point: Point, label: str, unit: str) -> str:
-    run = point.run
-    per_call = f", {wording.duration(point.result.value)} per call" if unit == OPS else ""
+def _describe(line: Line, point: Point, label: str, unit: str) -> str:
+    run, metric = point.run, line.series.metric
+    per_call = f", {wording.duration(point.result.value)} per call" if unit == OPS and not metric else ""
     commit = wording.short_commit(run.commit) if run.commit else f"Run {run.id}"
     return plot.tooltip(
-        _rate(shown_value(point.result), unit) + per_call,
+        levels.spelled(line.shown(point), unit, metric) + per_call,
         f"{commit} {run.message or ''}",
         f"{label}, {run.commit_time or run.time:%Y-%m-%d}",
         "With uncommitted changes" if run.dirty else None,
     )
 
 
-def _shift_traces(lines: Sequence[Line], styles: Styles, x_of: Mapping[int, int], unit: str) -> list[dict[str, Any]]:
+def _shift_traces(lines: Sequence[Line], styles: Styles, x_of: Mapping[int, int]) -> list[dict[str, Any]]:
     """A mark at the top of the chart for each shift, with a rule down from it in its own line's colour.
 
     Where labels would collide the page keeps the first, so slower comes before faster and large before small.
@@ -172,10 +191,11 @@ def _shift_traces(lines: Sequence[Line], styles: Styles, x_of: Mapping[int, int]
     def middle(group: ShiftGroup) -> float:
         return (x_of[group.previous.id] + x_of[group.run.id]) / 2
 
-    largest = sorted((group for line in lines for group in line.shifts), key=lambda g: -abs(g.shifts[0].change))
+    largest = sorted((group for line in lines for group in line.shifts), key=lambda g: -abs(g.shifts[0].rank))
     traces = []
     for verdict in sorted({group.shifts[0].verdict for group in largest}, reverse=True):
         own = [(group, group.shifts[0]) for group in largest if group.shifts[0].verdict is verdict]
+        tone = Verdict.SLOWER if own[0][1].rank < 0 else Verdict.FASTER
         shared = {"yaxis": "y2", "legendgroup": verdict.value}
         for line in lines:
             if places := [middle(group) for group in line.shifts[::-1] if group.shifts[0].verdict is verdict]:
@@ -185,16 +205,16 @@ def _shift_traces(lines: Sequence[Line], styles: Styles, x_of: Mapping[int, int]
             "y": [0.93] * len(own),
             "mode": "markers+text",
             "name": f"shift, {verdict}",
-            "text": [wording.percent(shift.change) for _, shift in own],
+            "text": [plot.literal(levels.size(shift)) for _, shift in own],
             "textposition": "top center",
-            "textfont": {"color": f"--{verdict}"},
+            "textfont": {"color": f"--{tone}"},
             "cliponaxis": False,
-            "marker": {"color": f"--{verdict}-mark", "symbol": plot.symbol(verdict), "size": 10},
+            "marker": {"color": f"--{tone}-mark", "symbol": plot.symbol(tone), "size": 10},
             "hoverinfo": "text",
             "hovertext": [
                 plot.tooltip(
-                    f"{wording.percent(shift.change)} on {group.run.testbed}",
-                    f"{wording.rate(shift.before, unit)} → {_rate(shift.after, unit)}",
+                    f"{levels.size(shift)} on {group.run.testbed}",
+                    levels.span(shift),
                     f"{wording.short_commit(group.run.commit or '')} {group.run.message or ''}",
                 )
                 for group, shift in own
@@ -231,20 +251,19 @@ def _machine_traces(lines: Sequence[Line], x_of: Mapping[int, int]) -> list[dict
     return [marks] if changes else []
 
 
-def _visitor_traces(visitor: Visitor, x: float) -> list[dict[str, Any]]:
-    row = visitor.row
+def _visitor_traces(visitor: Visitor, x: float, unit: str, metric: str | None) -> list[dict[str, Any]]:
     shared = {"x": [x], "mode": "markers", "hoverinfo": "text", "cliponaxis": False}
-    verdict = f"{wording.percent(row.change)}, {wording.verdict(row)}"
+    verdict = f"{visitor.change or wording.MISSING}, {visitor.outcome}"
     base = {
-        "y": [row.base],
+        "y": [visitor.base],
         "name": "its base",
         "marker": {"color": "--muted", "symbol": "circle-open", "size": 10, "line": {"width": 2}},
-        "hovertext": [plot.tooltip(_rate(row.base, row.unit), f"The base of {visitor.label}")],
+        "hovertext": [plot.tooltip(levels.spelled(visitor.base, unit, metric), f"The base of {visitor.label}")],
     }
     head = {
-        "y": [row.head],
+        "y": [visitor.head],
         "name": plot.literal(visitor.label),
         "marker": {"color": "--text", "symbol": "star", "size": 15},
-        "hovertext": [plot.tooltip(_rate(row.head, row.unit), f"{visitor.label}: {verdict}")],
+        "hovertext": [plot.tooltip(levels.spelled(visitor.head, unit, metric), f"{visitor.label}: {verdict}")],
     }
-    return [shared | side for side, value in ((base, row.base), (head, row.head)) if value is not None]
+    return [shared | side for side, value in ((base, visitor.base), (head, visitor.head)) if value is not None]

@@ -13,6 +13,7 @@ from bench_core.analysis.rows import shown_value
 from bench_core.analysis.trends import Track
 from bench_core.metrics import Metric
 from bench_core.records import DETACHED, OPS, Verdict
+from bench_core.report import levels
 from bench_dashboard import names, plot
 
 _STEPS = ((86400, "day"), (3600, "hour"), (60, "minute"))
@@ -85,6 +86,7 @@ templates.filters.update(
 )
 templates.globals.update(
     wording=wording,
+    levels=levels,
     split=names.split,
     most_urgent=most_urgent,
     shown_value=shown_value,

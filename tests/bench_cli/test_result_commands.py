@@ -5,16 +5,21 @@ import io
 import json
 import signal
 import subprocess
+from contextlib import closing
 
 import cmarkgfm
 import pytest
 from pytest import approx
 
 from bench_cli.main import main
+from bench_core.analysis.shifts import find_shifts
 from bench_core.project.git import Repository
+from bench_core.project.policy import Policy
+from bench_db import Database, SqlStore
+from tests import metric_history
 from tests.result_files import benchmark, data_js, entry, pytest_file, write
 from tests.server import live_server
-from tests.stored import make_comparison
+from tests.stored import PROJECT, make_comparison
 
 HOSTILE = "=t.py::a[x|`<b>[red]@team]"
 
@@ -262,3 +267,45 @@ def test_every_command_gives_the_same_through_a_server(bench, parsed, tmp_path, 
     assert (report["method"], report["counts"]["slower"], report["counts"]["same"]) == ("history", 1, 1)
     assert (group["previous"]["commit"], group["run"]["commit"]) == ("07" * 20, "08" * 20)
     assert sorted(row["status"] for row in export if row["source"] == "asv") == ["measured", "skipped"]
+
+
+def test_other_metrics_reach_shifts_history_report_and_export(bench, parsed, tmp_path):
+    with closing(Database(str(tmp_path / "s.db"))) as database:
+        metric_history.fill(SqlStore(database))
+        assert find_shifts(SqlStore(database), PROJECT, Policy()) == []
+    db, copy = ("--db", "s.db"), metric_history.COPY
+    [group] = parsed("shifts", *db)
+    assert [(s["metric"], s["change"]) for s in group["shifts"]] == [
+        (metric_history.ODD, None),
+        ("return", None),
+        ("peak-memory", approx(-1 / 3)),
+    ]
+    assert "| 8.000 MB | 12.00 MB | up 50.0% | worse |" in bench("shifts", *db, "--format", "markdown").out.replace(
+        "\\", ""
+    )
+
+    printed = bench("history", "copy", *db).out
+    assert f"peak-memory of {copy}" in printed
+    assert "No shift was found in first-call" in printed
+    [own] = parsed("history", "copy", *db)
+    assert [other["metric"] for other in own["metrics"]] == ["first-call", "peak-memory"]
+    assert parsed("history", "copy", "--metric", "first-call", *db) == own["metrics"][:1]
+    assert "It has 'first-call', 'peak-memory'" in bench("history", "copy", "--metric", "x", *db, expect=2).err
+
+    row = parsed("report", "--pr", 3, "--fail-on", "peak-memory", *db, expect=1)["rows"][0]
+    assert (row["verdict"], row["metrics"]["peak-memory"]["change"]) == ("same", -0.5)
+    rows = list(csv.DictReader(io.StringIO(bench("export", *db).out)))
+    assert (len(rows), rows[0]["first-call (s)"], rows[1]["first-call (s)"]) == (30, "0.49", "")
+    assert parsed("export", *db)[0]["metrics"]["peak-memory"]["value"] == 8e6
+
+
+def test_declared_numbers_are_judged_by_diff_and_added_to_a_run_that_is_ingested_again(bench, parsed, tmp_path):
+    old, new = (write(tmp_path / f"{n}.json", pytest_file(benchmark(extra_info={"queries": n}))) for n in (0, 500))
+    bench("ingest", new)
+    write(
+        tmp_path / "pyproject.toml",
+        '[tool.bench.metrics]\nqueries = {unit = "queries", better = "lower", exact = true}',
+    )
+    assert parsed("diff", old, new, "--fail-on", "queries", expect=1)["rows"][0]["metrics"]["queries"]["head"] == 500
+    assert "already stored" in bench("ingest", new).out
+    assert [row["metrics"]["queries"]["value"] for row in parsed("export")] == [500]

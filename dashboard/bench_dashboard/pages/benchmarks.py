@@ -7,13 +7,13 @@ from fastapi import APIRouter, HTTPException, Query, Response
 
 from bench_core import wording
 from bench_core.analysis.baselines import NoBaselineError
-from bench_core.analysis.rows import plain_row, shown_value
+from bench_core.analysis.rows import plain_row
 from bench_core.analysis.series import read_lines
 from bench_core.analysis.trends import WINDOW, Track
 from bench_core.analysis.trials import as_reported
-from bench_core.metrics import Metric
-from bench_core.records import OPS, Verdict
+from bench_core.records import OPS, Row, Verdict
 from bench_core.report.csv import Cell
+from bench_core.store import metric_of
 from bench_dashboard.history_chart import Visitor, history_chart, line_styles
 from bench_dashboard.names import natural
 from bench_dashboard.pages.parts import IdQuery
@@ -35,9 +35,8 @@ TRACK_COLUMNS: dict[str, Callable[[Track], Cell]] = {
 _POINT_COLUMNS = {
     **fields("testbed", "commit", "dirty", "commit_time", "time", "message", of=lambda point: point.run),
     "run": lambda point: point.run.id,
-    "value": lambda point: shown_value(point.result),
-    **fields("status", "unit", "median", "mean", "min", "max", "stddev", "rounds", of=lambda p: p.result),
 }
+_RESULT_COLUMNS = fields("status", "unit", "median", "mean", "min", "max", "stddev", "rounds", of=lambda p: p.result)
 _SHIFT_COLUMNS = {
     "since": lambda group: group.previous.commit,
     **fields("commit", "testbed", "commit_time", "message", of=lambda group: group.run),
@@ -69,19 +68,32 @@ def benchmark(
     name: str,
     testbed: Annotated[list[str] | None, Query()] = None,
     unit: str = "",
+    metric: str = "",
     last: Annotated[int, Query(ge=1, le=_WINDOWS[-1])] = WINDOW,
     run: IdQuery = None,
     comparison: IdQuery = None,
 ) -> Response:
     project = view.require_project()
     known = view.store.find_series(project, name)
-    units = [Metric.of(series).shown_unit for series in known]
+    units = [metric_of(series).shown_unit for series in known]
     unit = unit or (OPS if OPS in units or not units else units[0])
     series = known[units.index(unit)] if unit in units else None
-    visitor, back = _visitor(view, name, unit, run, comparison)
-    if series is None and visitor is None:
+    label, row, back = _visit(view, name, unit, run, comparison) or ("", None, None)
+    if series is None and row is None:
         measured = f" in {unit!r}. It is measured in {', '.join(units)}" if units else ""
         raise HTTPException(404, f"this project has no benchmark {name!r}{measured}")
+
+    # If a metric's unit was changed, its page is about the newest.
+    others = {each.metric or "": each for each in view.store.find_series(project, name, metrics=True)}
+    metrics = sorted({*others, *(row.metrics if row else ())})
+    own_unit = unit
+    if metric:
+        if metric not in metrics:
+            raise HTTPException(404, f"{name!r} has no metric {metric!r}. It has {', '.join(metrics) or 'no others'}")
+        series, visiting = others.get(metric), row.metrics.get(metric) if row else None
+        unit = series.unit if series else visiting.unit if visiting else ""
+        row = row if visiting and visiting.unit == unit else None
+    visitor = Visitor.of(label, row, metric or None) if row else None
 
     chosen = [label for label in view.testbeds if label in (testbed or view.testbeds[:_FIRST_TESTBEDS])]
     policy = view.site.options.policy
@@ -97,15 +109,25 @@ def benchmark(
     points = sorted((p for line in lines for p in line.points), key=lambda p: (positions[p.run.id], p.run.time))
     shifts.sort(key=lambda group: -positions[group.run.id])
     line_of = {point.run.id: line for line in lines for point in line.points}
-    columns = _POINT_COLUMNS | fields("setting", of=lambda point: line_of[point.run.id])
-    chart = history_chart(lines, styles, positions, unit, visitor, lambda one: view.root(f"/runs/{one.id}"))
+    columns = {
+        **_POINT_COLUMNS,
+        "value": lambda point: line_of[point.run.id].shown(point),
+        **_RESULT_COLUMNS,
+        **fields("setting", of=lambda point: line_of[point.run.id]),
+    }
+    chart = history_chart(
+        lines, styles, positions, unit, visitor, lambda one: view.root(f"/runs/{one.id}"), metric or None
+    )
     return view.render(
         "benchmark.html",
         view.arranged(Table("points", points[::-1], columns, page_size=25)),
         Table("jumps", shifts, _SHIFT_COLUMNS),
         name=name,
         unit=unit,
-        higher_is_better=unit == OPS or (series.higher_is_better if series else None),
+        metric=metric or None,
+        metrics=[("", "Time" if own_unit == OPS else own_unit), *((each, each) for each in metrics)],
+        timed=unit == OPS and not metric,
+        higher_is_better=(unit == OPS and not metric) or (series.higher_is_better if series else None),
         lines=lines,
         line_of=line_of,
         chart=chart if chart["data"] else None,
@@ -118,10 +140,10 @@ def benchmark(
     )
 
 
-def _visitor(
+def _visit(
     view: View, name: str, unit: str, run_id: int | None, comparison_id: int | None
-) -> tuple[Visitor | None, str | None]:
-    """The point of the run or comparison that the reader came from, and the way back there."""
+) -> tuple[str, Row, str] | None:
+    """The run or comparison that the reader came from: its label, its row, and the way back there."""
     if comparison_id:
         comparison = view.findings.comparison(comparison_id)
         project, pr, rows = comparison.project, comparison.pr, as_reported(comparison).rows
@@ -129,7 +151,7 @@ def _visitor(
     elif run_id:
         run = view.store.run_summary(run_id)
         if run.mainline:
-            return None, None
+            return None
         project, pr, commit, kind, number = run.project, run.pr, run.commit, "run", run_id
         try:
             rows = view.findings.against_base(run).rows
@@ -137,10 +159,10 @@ def _visitor(
             results = view.store.run(run_id).results
             rows = tuple(plain_row(None, result, Verdict.ADDED) for result in results if result.name == name)
     else:
-        return None, None
+        return None
     row = next((row for row in rows if (row.name, row.unit) == (name, unit)), None)
     if project != view.project or row is None:
-        return None, None
+        return None
     if pr:
-        return Visitor(f"#{pr}", row), view.url(f"/pulls/{pr}", push=f"{kind}:{number}")
-    return Visitor(wording.short_commit(commit) if commit else "head", row), view.root(f"/{kind}s/{number}")
+        return f"#{pr}", row, view.url(f"/pulls/{pr}", push=f"{kind}:{number}")
+    return wording.short_commit(commit) if commit else "head", row, view.root(f"/{kind}s/{number}")

@@ -20,6 +20,7 @@ _SHIFT_COLUMNS = {
     **fields("commit", "commit_time", "message", of=lambda pair: pair[0].run),
     **fields("since", "name", "unit", "before", "after", "change", "verdict", of=lambda pair: pair[1]),
     "differences": lambda pair: ", ".join(pair[0].differences),
+    **fields("metric", of=lambda pair: pair[1]),
 }
 
 
@@ -72,7 +73,7 @@ def shifts(view: ViewDep, testbed: str = "", verdict: str = "", q: str = "") -> 
     trends = [trend for later in laters if (trend := later.value)]
     groups = []
     for group in _groups(trends):
-        own = Table("own", group.shifts, {}).searched(q, lambda shift: shift.name).items
+        own = Table("own", group.shifts, {}).searched(q, lambda shift: f"{shift.name} {shift.metric or ''}").items
         if kept := tuple(shift for shift in own if verdict in ("", shift.verdict)):
             groups.append(group.model_copy(update={"shifts": kept}))
     return view.render(
@@ -82,4 +83,5 @@ def shifts(view: ViewDep, testbed: str = "", verdict: str = "", q: str = "") -> 
         ready=len(trends) == len(laters),
         history=max((trend.runs for trend in trends), default=0),
         window=WINDOW,
+        has_metrics=any(shift.metric for trend in trends for group in trend.groups for shift in group.shifts),
     )

@@ -14,6 +14,7 @@ from bench_core.metrics import Metric
 from bench_core.records import Comparison, Result, Row, Verdict
 from bench_core.report import answers
 from bench_core.report.csv import Cell
+from bench_core.report.export import metric_columns
 from bench_core.store import ComparisonSummary
 from bench_dashboard import names, plot
 from bench_dashboard.change_chart import change_chart
@@ -79,7 +80,8 @@ def _by_family(rows: Sequence[Row], families: dict[str, str]) -> list[Row]:
 
 def results_table(view: View, results: Sequence[Result]) -> Table[Result]:
     statistics = fields("median", "mean", "min", "max", "stddev", "q1", "q3", "rounds", "note")
-    table = Table("results", results, fields("name", "unit", "status") | {"rate": _rate} | statistics)
+    others = metric_columns((name, each.unit) for result in results for name, each in result.metrics.items())
+    table = Table("results", results, fields("name", "unit", "status") | {"rate": _rate} | statistics | others)
     return view.arranged(table.searched(view.asked("q"), lambda result: result.name))
 
 

@@ -2,7 +2,8 @@ import numpy as np
 import pytest
 from pytest import approx
 
-from bench_core.judge.shifts import Step, find_steps, levels, noise
+from bench_core.judge.shifts import Step, find_metric_steps, find_steps, levels, noise
+from bench_core.metrics import PEAK_MEMORY, Metric
 
 
 def series(*parts, scatter=0.02, seed=0):
@@ -68,3 +69,27 @@ def test_noise_counts_neither_steps_nor_spikes():
 def test_levels_follow_the_steps():
     assert levels([1, 1, 2, 2, 2], [Step(2, 1.0, 2.0)]) == [1, 1, 2, 2, 2]
     assert levels([1, np.nan, 2, 9], []) == [2, 2, 2, 2]
+
+
+@pytest.mark.parametrize(
+    ("metric", "heights", "expected"),
+    [
+        (Metric("calls", "calls", exact=True), [0, 500, 550, 551], [Step(8, 0, 500), Step(16, 500, 550.5)]),
+        (Metric("calls", "calls", exact=True), [1000, 1100], [Step(8, 1000, 1100)]),
+        (Metric("calls", "calls", exact=True), [0, 0], []),
+        (Metric("return", "points"), [-200, -201, 50], [Step(16, -200.5, 50)]),
+        (PEAK_MEMORY, [200, 40_000], []),
+        (PEAK_MEMORY, [0, 40_000], []),
+        (PEAK_MEMORY, [1e6, 1.06e6], []),
+        (PEAK_MEMORY, [1e6, 1.25e6], [Step(8, 1e6, 1.25e6)]),
+    ],
+)
+def test_a_metric_steps_through_zero_and_by_more_than_its_least_change(metric, heights, expected):
+    assert find_metric_steps(np.repeat(heights, 8), metric, 0.05) == expected
+
+
+def test_a_return_that_scatters_about_zero_has_a_step_only_where_one_was_planted():
+    metric, draws = Metric("return", "points"), np.random.default_rng(2).normal(0, 10, (100, 40))
+    assert sum(bool(find_metric_steps(values, metric, 0.05)) for values in draws) <= 5
+    found = [find_metric_steps(values - 60 * (np.arange(40) >= 25), metric, 0.05) for values in draws]
+    assert sum([step.index for step in steps] == [25] for steps in found) >= 90
