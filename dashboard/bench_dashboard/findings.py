@@ -57,7 +57,7 @@ class Findings:
         self._store = store
         self._policy = policy
         # The garbage collector walks every row kept here, while a reader waits.
-        self._comparisons = Memo[Comparison](10_000, lambda comparison: len(comparison.rows) + 50)
+        self._comparisons = Memo[Comparison](10_000, _weight)
         self._trends = Memo[Trend](40_000, lambda trend: len(trend.tracks) + 200)
         self._counts = Memo[Counts](5000)
         self._worker = ThreadPoolExecutor(1, "findings")
@@ -161,6 +161,13 @@ class Findings:
             return (stored if isinstance(stored, ComparisonSummary) else self.against_base(stored)).counts
         except NoBaselineError:
             return {}
+
+
+def _weight(comparison: Comparison) -> int:
+    """About how many records it holds."""
+    parts = [part for row in comparison.rows for part in (row, row.trial) if part]
+    profiles = [part.profile for part in parts if part.profile]
+    return 50 + len(parts) + sum(len(profile.stacks) + len(profile.frames) for profile in profiles)
 
 
 def _log_failure(job: Future[Any]) -> None:
