@@ -78,7 +78,9 @@ def judge_metrics(
         elif (base.unit, base.higher_is_better) != (head.unit, head.higher_is_better):
             change = _unsure(base, None, "The runs disagree on its unit, or on whether higher is better.")
         else:
-            metric = Metric.named(sides.name, head, exact=head.exact)
+            # Samples that differ disprove a declaration.
+            exact = head.exact and all(len(set(side.samples)) <= 1 for side in (base, head))
+            metric = Metric.named(sides.name, head, exact=exact)
             if fixed:
                 change = judge_exact(metric, base.value, head.value, threshold).replace(low=None, high=None)
             elif alike or metric.exact:

@@ -22,11 +22,11 @@ from bench_core.records import MetricChange, MetricVerdict, Reading, Verdict
 _MEMORY_NOISE = 0.03
 _FIRST_CALL_NOISE = 0.35
 _FLOOR = 0.005
-_FIRST_CALL_FLOOR = 0.15
 _FREEDOM_PER_CHANGE = 0.75
 _LEVEL_RUNS = 5
-# An unsure change is worth a note from this log ratio on.
+# An unsure change is worth a note beyond this log ratio and, where its noise is known, this many errors.
 _LARGE = math.log(1.25)
+_LARGE_ERRORS = 5
 
 _UNKNOWN = "Nothing shows how much it varies by chance. `bench compare` can settle it, and a count can be `exact`."
 _NOISY = "It varies too much to tell. `bench compare` can settle it."
@@ -60,7 +60,8 @@ def judge_scattered(
     if found is Verdict.SAME:
         return answer(MetricVerdict.SAME)
     if found is Verdict.UNSURE or plain.verdict is MetricVerdict.SAME:
-        notable = abs(gain) > max(_LARGE, estimate.margin(0.05)) and plain.verdict is not MetricVerdict.SAME
+        large = max(_LARGE, _LARGE_ERRORS * estimate.error if noise else 0.0)
+        notable = abs(gain) > large and plain.verdict is not MetricVerdict.SAME
         return answer(MetricVerdict.UNSURE, *([_NOISY if noise else _UNKNOWN] if notable else []))
     if noise is None:
         return answer(MetricVerdict.UNSURE, _UNKNOWN)
@@ -85,7 +86,7 @@ def _from_history(
     metric: Metric, earlier: Sequence[float], base: Reading, head: Reading, place: _Place
 ) -> tuple[float, float]:
     """The error of a change, and its degrees of freedom. The processes count only where they differ unusually much."""
-    floor = _FIRST_CALL_FLOOR if metric.name == FIRST_CALL.name else _FLOOR
+    floor = _FIRST_CALL_NOISE if metric.name == FIRST_CALL.name else _FLOOR
     usual = signed_step_noise(np.array([place(value) for value in earlier]))
     within = math.sqrt(_variance(base, place) + _variance(head, place))
     return max(usual, within, floor), _FREEDOM_PER_CHANGE * (len(earlier) - 1)

@@ -32,6 +32,7 @@ def judged(name, meaning, base, head, past=(), cpu="one"):
         ("calls", COUNT, 0, 500, "worse", False),
         ("calls", COUNT, 1000, 1100, "worse", False),
         ("calls", COUNT, 1000, 1001, "same", False),
+        ("calls", COUNT, (900, 1000, 1100), (1000, 1100, 1200), "unsure", False),
         ("calls", COUNT, 1000, None, "unsure", True),
         ("return", RETURN, 200, 20, "unsure", True),
         ("return", RETURN, 200, 190, "unsure", False),
@@ -92,3 +93,8 @@ def test_the_head_of_a_comparison_is_held_against_another_base():
     comparison = make_comparison(rows=[make_row("a", metrics={"calls": own})])
     found = compare_head(run("calls", 1000, COUNT), comparison, Policy(), {}).rows[0].metrics["calls"]
     assert (found.base, found.head, found.verdict) == (1000, 1100, "worse")
+
+
+def test_a_steady_history_does_not_make_a_cold_start_news():
+    assert judged("first-call", SECONDS, 0.2, 0.36, [0.2] * 20).verdict == "unsure"
+    assert judged("first-call", SECONDS, 0.2, 0.7, [0.2] * 20).verdict == "worse"
