@@ -3,7 +3,7 @@
 import contextlib
 import os
 import zlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
 from bench_core.errors import BenchError
@@ -18,9 +18,7 @@ _COMPILED = (".c", ".cc", ".cpp", ".cxx", ".h", ".hpp", ".cu", ".cuh", ".pyx", "
 
 
 def caveats(base: Copy, head: Copy) -> Iterator[str]:
-    old, new = _dependencies(base.layout.tree), _dependencies(head.layout.tree)
-    changed = sorted(name for name in {*old, *new} if old.get(name) != new.get(name))
-    if changed:
+    if changed := _declared_differently(base, head):
         advice = " Both sides ran with the same packages; --base-python gives the base its own."
         yield f"Dependencies differ in {', '.join(changed)}." + (advice if base.python == head.python else "")
     if base.environment.python != head.environment.python:
@@ -35,14 +33,26 @@ def caveats(base: Copy, head: Copy) -> Iterator[str]:
         )
 
 
+def changed_dependencies(base: Copy, head: Copy) -> list[str]:
+    """The files that declare other dependencies, and then the packages that are installed in another version."""
+    return [*_declared_differently(base, head), *_differing(base.layout.facts.packages, head.layout.facts.packages)]
+
+
+def _declared_differently(base: Copy, head: Copy) -> list[str]:
+    return _differing(_dependencies(base.layout.tree), _dependencies(head.layout.tree))
+
+
+def _differing(old: Mapping[str, object], new: Mapping[str, object]) -> list[str]:
+    return sorted(name for name in {*old, *new} if old.get(name) != new.get(name))
+
+
 def _unbuilt(base: Copy, head: Copy) -> Iterator[str]:
     """A package that lacks its extension may fall back to Python, and then neither side runs the compiled code."""
     advice = "Build it in each copy with `setup` under [tool.bench]."
     if missing := head.missing_builds:
         yield f"Compiled code in your checkout is ignored by git, so it was not measured: {_some(missing)}. {advice}"
     elif not head.set_up and base.python == head.python:
-        old, new = _compiled_sources(base.layout.tree), _compiled_sources(head.layout.tree)
-        if changed := sorted(name for name in {*old, *new} if old.get(name) != new.get(name)):
+        if changed := _differing(_compiled_sources(base.layout.tree), _compiled_sources(head.layout.tree)):
             yield f"Source of compiled code differs, and no `setup` built it: {_some(changed)}. {advice}"
 
 
