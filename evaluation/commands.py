@@ -54,14 +54,15 @@ def _timed(folder: Path, *command: str | Path, **variables: str) -> tuple[float,
     return time.monotonic() - start, done.returncode, done.stdout.decode(errors="replace").strip()[-_ERROR_LENGTH:]
 
 
-def compare(checkout: Path, base: str, head: str, suite: Suite, *options: str) -> Record:
+def compare(checkout: Path, base: str, head: str, suite: Suite, *options: str, **variables: str) -> Record:
     """`seconds`, and the `comparison` whatever the exit status that came with it, or else the `error`."""
     call(checkout, "git", "checkout", "--quiet", "--force", "--detach", head)  # The settings are read from here.
     with tempfile.TemporaryDirectory() as scratch:
         output = Path(scratch, "comparison.json")
         command = [*_BENCH, "compare", base, head, f"--output={output}", f"--db={Path(scratch, 'bench.db')}"]
         command += [f"--python={suite.python}", *([f"--setup={suite.setup}"] if suite.setup else []), *options]
-        seconds, _, printed = _timed(checkout, *command, *(("--", *suite.arguments) if suite.arguments else ()))
+        command += ["--", *suite.arguments] if suite.arguments else []
+        seconds, _, printed = _timed(checkout, *command, **variables)
         comparison = json.loads(output.read_bytes()) if output.exists() else None
     if comparison is None or comparison["partial"]:
         return {"seconds": seconds, "error": printed}

@@ -1,27 +1,68 @@
-"""Measure what is missing, then score all that is recorded. A stopped run resumes where it was.
+"""Measure what is missing of each part, then score all that is recorded. A stopped run resumes where it was.
 
 Nothing else may run on the machine meanwhile: the truth and the quiet comparisons need it idle.
 """
 
 import argparse
 import math
-import signal
 import sys
-import time
 from pathlib import Path
 
-from evaluation.accuracy import plan, replay, tables, trials
+from evaluation.accuracy import plan
 from evaluation.accuracy.kinds import KINDS
+from evaluation.accuracy.parts import Part, blind, hotspots, kinds, memory, replay, small, wall
+from evaluation.kept import work_through
+
+PARTS: dict[str, Part] = {
+    "wall": wall,
+    "small": small,
+    "blind": blind,
+    "hotspots": hotspots,
+    "memory": memory,
+    "replay": replay,
+    "kinds": kinds,
+}
 
 
-def _options() -> argparse.Namespace:
-    parser = argparse.ArgumentParser(prog="python -m evaluation.accuracy", description=__doc__)
+def _positive(text: str) -> int:
+    if int(text) < 1:
+        raise argparse.ArgumentTypeError("it must be at least 1")
+    return int(text)
+
+
+def _options(typed: list[str]) -> argparse.Namespace:
+    parser = argparse.ArgumentParser(
+        prog="python -m evaluation.accuracy",
+        description=__doc__,
+        epilog="parts:\n" + "\n".join(f"  {name:10}{_title(part)}" for name, part in PARTS.items()),
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+    )
+    parser.add_argument("--parts", nargs="+", choices=PARTS, default=list(PARTS), metavar="PART", help="default: all")
     parser.add_argument("--seed", type=int, default=1, help="draws the sizes, the order of benchmarks and the load")
     parser.add_argument("--out", type=Path, default=Path("evaluation/out/accuracy"), help="holds a folder per seed")
-    parser.add_argument("--data", type=Path, help="a folder whose noise/ holds recorded no-change pairs to replay")
-    parser.add_argument("--unchanged", type=int, default=10, help="no-change comparisons on each machine")
-    parser.add_argument("--planted", type=int, default=4, help="comparisons with planted changes on each machine")
-    parser.add_argument(
+    parser.add_argument("--repeats", type=_positive, help="comparisons of each sort, in place of each part's own")
+    parser.add_argument("--rows", type=_positive, help="benchmarks in a suite: for a quick try, which is kept apart")
+    parser.add_argument("--machine", choices=plan.MACHINES, help="measure kinds and hotspots on this one only")
+    parser.add_argument("--minutes", type=float, default=math.inf, help="start no comparison after this long")
+    parser.add_argument("--report", action="store_true", help="measure nothing, and score what is there")
+
+    group = parser.add_argument_group("blind")
+    group.add_argument("--spots", nargs="+", choices=blind.SPOTS, default=list(blind.SPOTS), help="measure only these")
+
+    group = parser.add_argument_group("replay")
+    group.add_argument("--data", type=Path, help="a folder whose noise/ holds more no-change pairs, as CSV")
+    group.add_argument(
+        "--pairs", type=Path, nargs="+", default=[], metavar="FILE", help="no-change --samples, in place of recording"
+    )
+    group.add_argument("--replays", type=_positive, default=1000)
+    group.add_argument(
+        "--reached-share", type=float, default=0.9, help="the part of the error rate that a few reached rows get"
+    )
+
+    group = parser.add_argument_group("kinds")
+    group.add_argument("--unchanged", type=int, default=10, help="no-change comparisons on each machine")
+    group.add_argument("--planted", type=int, default=4, help="comparisons with planted changes on each machine")
+    group.add_argument(
         "--twins",
         type=int,
         choices=range(1, len(KINDS) + 1),
@@ -29,48 +70,40 @@ def _options() -> argparse.Namespace:
         metavar="N",
         help="benchmarks in a no-change comparison; the kinds take turns",
     )
-    parser.add_argument("--plain", type=int, default=1, help="how many of each also run plain pytest-benchmark")
-    parser.add_argument("--machine", choices=plan.MACHINES, help="measure on this one only")
-    parser.add_argument("--minutes", type=float, default=math.inf, help="start no comparison after this long")
-    parser.add_argument("--report", action="store_true", help="measure nothing, and score what is there")
-    return parser.parse_args()
+    group.add_argument("--plain", type=int, default=1, help="how many of each also run plain pytest-benchmark")
+
+    options = parser.parse_args(typed)
+    if not 0 < options.reached_share <= 1:
+        parser.error("--reached-share must be above 0 and at most 1")
+    for path in (*options.pairs, *([options.data / "noise"] if options.data else ())):
+        if not path.exists():
+            parser.error(f"{path} does not exist")
+    return options
 
 
-def _measure(options: argparse.Namespace, folder: Path) -> None:
-    everything = plan.trials(options.unchanged, options.planted, options.plain, options.twins)
-    wanted = [trial for trial in everything if options.machine in (None, trial.machine)]
-    start = time.monotonic()
-    for number, trial in enumerate(wanted, 1):
-        minutes = (time.monotonic() - start) / 60
-        if minutes >= options.minutes:
-            print("The time is up. Run the same command to go on.", file=sys.stderr)
-            return
-        print(f"{minutes:4.1f} min  {number} of {len(wanted)}: {trial.name}", file=sys.stderr)
-        trials.run(trial, options.seed, folder)
+def _title(part: Part) -> str:
+    return (part.__doc__ or "").partition("\n")[0]
 
 
-def main() -> int:
-    options = _options()
-    folder = options.out.resolve() / f"seed-{options.seed}"
-    recorded_pairs = replay.read_pairs(options.data / "noise") if options.data else None
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
-    status = 0
-    try:
-        if not options.report:
-            _measure(options, folder)
-    except KeyboardInterrupt:
-        print("Stopped. Run the same command to go on.", file=sys.stderr)
-        status = 130
-    records = trials.load(folder)
-    if not records:
-        raise SystemExit(f"{folder} holds no finished comparison. Check --seed and --out.")
-    text = f"Seed {options.seed}, {len(records)} comparisons.\n\n{tables.report(records)}\n"
-    if recorded_pairs:
-        text += f"\n{replay.report(recorded_pairs, options.seed)}\n"
-    (folder / "scores.md").write_text(text, encoding="utf-8")
-    print(text, end="")
+def main(typed: list[str]) -> int:
+    options = _options(typed)
+    folder = options.out.resolve() / (f"seed-{options.seed}" + (f"-rows-{options.rows}" if options.rows else ""))
+    steps = {
+        f"{name} {title}": step
+        for name in options.parts
+        for title, step in PARTS[name].steps(options, folder / name).items()
+    }
+    status = 0 if options.report else work_through(steps, options.minutes)
+    scored = {name: text for name in options.parts if (text := PARTS[name].report(options, folder / name))}
+    if not scored:
+        raise SystemExit(f"{folder} holds no finished comparison of these parts. Check --parts, --seed and --out.")
+    folder.mkdir(parents=True, exist_ok=True)
+    for name in options.parts:
+        text = f"## {name}, seed {options.seed}\n\n{_title(PARTS[name])}\n\n{scored.get(name, 'Not measured yet.')}\n"
+        (folder / f"{name}.md").write_text(text, encoding="utf-8")
+        print(text)
     return status
 
 
 if __name__ == "__main__":
-    sys.exit(main())
+    sys.exit(main(sys.argv[1:]))

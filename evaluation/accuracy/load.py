@@ -5,7 +5,7 @@ import os
 import random
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 
 import numpy as np
 
@@ -36,3 +36,8 @@ def bursty_load(seed: str) -> Iterator[None]:
         for process in processes:
             process.kill()
             process.join()
+
+
+def machine(name: str, seed: str) -> AbstractContextManager[None]:
+    """While it is entered, the machine is `quiet` or `loaded`."""
+    return bursty_load(seed) if name == "loaded" else nullcontext()

@@ -1,14 +1,19 @@
-"""A git repository with one benchmark for each edit. Its last commit makes the edits, all in the library."""
+"""A git repository of two commits, with a library and one benchmark for each of its modules."""
 
-import os
-import shutil
-import subprocess
+import json
 import sys
-from collections.abc import Sequence
+import tempfile
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
+from evaluation import commands
 from evaluation.accuracy import kinds
+from evaluation.kept import Record
+
+Files = Mapping[str, str]
+"""The text of each file of one side, by its path."""
 
 BASE, HEAD = "base", "head"
 
@@ -18,7 +23,6 @@ _SETTINGS = """\
 addopts = "-p no:schemathesis -p no:hypothesispytest -p no:anyio -p no:pytest_cov -p no:xdist"
 
 [tool.bench]
-setup = "python build.py"
 """
 _BUILD = """\
 import subprocess
@@ -30,8 +34,6 @@ for source in Path("library").glob("*.c"):
     headers = sysconfig.get_path("include")
     subprocess.run(["cc", "-O2", "-shared", "-fPIC", "-I", headers, "-o", target, source], check=True)
 """
-# Settings for the allocator, for bench, for git or for pytest would each make a run something other than the default.
-_NOT_INHERITED = ("MALLOC_", "GLIBC_TUNABLES", "BENCH_", "GITHUB_", "GIT_", "PYTEST_", "PYTHONDONTWRITEBYTECODE")
 
 
 @dataclass(frozen=True)
@@ -46,52 +48,92 @@ class Edit:
 
     @property
     def benchmark(self) -> str:
-        return f"test_library.py::test_{self.module}"
+        return benchmark(self.module)
 
 
-def environment() -> dict[str, str]:
-    inherited = {name: value for name, value in os.environ.items() if not name.startswith(_NOT_INHERITED)}
-    return {**inherited, "GIT_CONFIG_GLOBAL": os.devnull}
+def benchmark(module: str) -> str:
+    return f"test_library.py::test_{module}"
 
 
-def call(folder: Path, *command: str | Path, check: bool = True) -> str:
-    """Run a program and give what it printed."""
-    done = subprocess.run(command, cwd=folder, env=environment(), capture_output=True, text=True)
-    if check and done.returncode:
-        raise SystemExit(f"{' '.join(map(str, command))} failed:\n{done.stdout}{done.stderr}")
-    return done.stdout + done.stderr
+def tests(modules: Iterable[str]) -> str:
+    """A test file that times each module's `work`."""
+    names = list(modules)
+    imports = "".join(f"from library import {name}\n" for name in names)
+    return imports + "".join(f"\n\ndef test_{name}(benchmark):\n    benchmark({name}.work)\n" for name in names)
 
 
-def write(folder: Path, edits: Sequence[Edit], side: str) -> None:
-    """The files of one side."""
-    library = folder / "library"
-    library.mkdir(parents=True, exist_ok=True)
-    (library / "__init__.py").touch()
-    shutil.copy(kinds.SHARED, library)
-    for edit in edits:
-        version = edit.version if side == HEAD else "before"
-        for name, text in kinds.sources(edit.kind, version, edit.dose, edit.module).items():
-            (library / name).write_text(text)
-    imports = "".join(f"from library import {edit.module}\n" for edit in edits)
-    tests = "".join(f"\n\ndef test_{edit.module}(benchmark):\n    benchmark({edit.module}.work)\n" for edit in edits)
-    (folder / "test_library.py").write_text(imports + tests)
-    (folder / "build.py").write_text(_BUILD)
-    (folder / "pyproject.toml").write_text(_SETTINGS)
-    (folder / ".gitignore").write_text("__pycache__/\n*.so\n")
+def project(library: Files, timed: Iterable[str], settings: str = "") -> dict[str, str]:
+    """One side, with the files of `library`, a benchmark for each `timed` module, and more lines for [tool.bench]."""
+    native = any(name.endswith(".c") for name in library)
+    return {
+        "library/__init__.py": "",
+        "library/arithmetic.py": kinds.SHARED.read_text(encoding="utf-8"),
+        **{f"library/{name}": text for name, text in library.items()},
+        "test_library.py": tests(timed),
+        "build.py": _BUILD,
+        "pyproject.toml": _SETTINGS + ('setup = "python build.py"\n' if native else "") + settings,
+        ".gitignore": "__pycache__/\n*.so\n",
+    }
+
+
+def modules(sources: Mapping[str, str], settings: str = "") -> dict[str, str]:
+    """One side in which every module is timed."""
+    return project({f"{name}.py": text for name, text in sources.items()}, sources, settings)
+
+
+def sides(edits: Sequence[Edit]) -> tuple[Files, Files]:
+    def side(changed: bool) -> Files:
+        library: dict[str, str] = {}
+        for edit in edits:
+            library |= kinds.sources(edit.kind, edit.version if changed else "before", edit.dose, edit.module)
+        return project(library, [edit.module for edit in edits])
+
+    return side(False), side(True)
+
+
+def edited(text: str, old: str, new: str) -> str:
+    if text.count(old) != 1:
+        raise ValueError(f"{old!r} appears {text.count(old)} times in the text to be edited")
+    return text.replace(old, new)
+
+
+def write(folder: Path, files: Files) -> None:
+    for name, text in files.items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).write_text(text, encoding="utf-8")
 
 
 def build(folder: Path) -> None:
     """What `setup` does."""
-    call(folder, sys.executable, "build.py")
+    commands.call(folder, sys.executable, "build.py")
 
 
-def create(folder: Path, edits: Sequence[Edit]) -> None:
-    """Commit both sides, each with its name as a tag."""
-    folder.mkdir()
-    call(folder, "git", "init", "--quiet", "--initial-branch=main")
-    identity = ("-c", "user.name=accuracy", "-c", "user.email=accuracy@example.invalid")
-    for side in (BASE, HEAD):
-        write(folder, edits, side)
-        call(folder, "git", "add", ".")
-        call(folder, "git", *identity, "commit", "--quiet", f"--message=The {side}")
-        call(folder, "git", "tag", side)
+@contextmanager
+def committed(base: Files, head: Files) -> Iterator[Path]:
+    """A checkout with both sides committed, each with its name as a tag. The folder above it is for scratch."""
+    with tempfile.TemporaryDirectory() as scratch:
+        folder = Path(scratch, "repository")
+        folder.mkdir()
+        commands.call(folder, "git", "init", "--quiet", "--initial-branch=main")
+        identity = ("-c", "user.name=accuracy", "-c", "user.email=accuracy@example.invalid")
+        for side, files in ((BASE, base), (HEAD, head)):
+            write(folder, files)
+            commands.call(folder, "git", "add", ".")
+            commands.call(folder, "git", *identity, "commit", "--quiet", f"--message=The {side}")
+            commands.call(folder, "git", "tag", side)
+        yield folder
+
+
+def compare(checkout: Path, *options: str, python: str = sys.executable, samples: bool = False) -> Record:
+    """The `seconds` and the `comparison`, and the `samples` if asked. No earlier run has filled its cache."""
+    saved, cache = checkout.with_name("samples.json"), checkout.with_name("cache")
+    options += (f"--samples={saved}",) if samples else ()
+    record = commands.compare(checkout, BASE, HEAD, commands.Suite(python=python), *options, BENCH_CACHE=str(cache))
+    if "error" in record:
+        raise SystemExit(f"bench compare gave no result:\n{record['error']}")
+    return record | ({"samples": json.loads(saved.read_bytes())} if samples else {})
+
+
+def rows(record: Record) -> dict[str, Record]:
+    """The rows of a record's comparison, by benchmark."""
+    return {row["name"]: row for row in record["comparison"]["rows"]}

@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 from scipy import stats
 
-from evaluation.accuracy.trials import Record
+from evaluation.accuracy import repository
+from evaluation.kept import Record
 
 Rule = Callable[[Record], dict[str, dict[str, Any]]]
 _Plain = dict[str, Any]
@@ -15,7 +16,7 @@ _Plain = dict[str, Any]
 
 def ours(trial: Record) -> dict[str, dict[str, Any]]:
     """What the command said."""
-    return {row["name"]: row for row in trial["comparison"]["rows"]}
+    return repository.rows(trial)
 
 
 def _on_plain_runs(rule: Callable[[_Plain, _Plain], str]) -> Rule:

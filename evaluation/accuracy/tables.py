@@ -8,7 +8,7 @@ from evaluation.accuracy import rules, score
 from evaluation.accuracy.kinds import KINDS
 from evaluation.accuracy.plan import MACHINES
 from evaluation.accuracy.score import Answer, Share
-from evaluation.accuracy.trials import Record
+from evaluation.kept import Record
 
 _SUMMARY = {
     "wrong way": ("Changes flagged in the wrong direction", "none"),
@@ -16,6 +16,9 @@ _SUMMARY = {
     "reported": ("Changes of 25% or more reported", "98% / 90%"),
     "explained": ("Of the rest, `unsure` with a reason", "all"),
     "false alarms": ("No-change comparisons with a flag", "at most 1 in 20"),
+    "reached": ("Changed rows that are reached", "all"),
+    "twins reached": ("Unchanged rows that are reached, and so put to the test", "all"),
+    "traced": ("Rows that name their own edit as a cause", ""),
     "small": ("+10% CPU work reported", ""),
     "twins flagged": ("Unchanged rows flagged", ""),
     "twins unsure": ("Unchanged rows left `unsure`", ""),
@@ -64,15 +67,11 @@ def _scores(trials: Sequence[Record], rule: rules.Rule) -> dict[str, Share]:
 
 def _summary(groups: _Trials) -> str:
     scores = [_scores(group, rules.ours) for group in groups.values()]
-    lines = [[label, target, *(_with_percent(own[key]) for own in scores)] for key, (label, target) in _SUMMARY.items()]
+    lines = [[label, target, *(own[key].with_percent for own in scores)] for key, (label, target) in _SUMMARY.items()]
     for planted, label in ((False, "no change"), (True, "planted changes")):
         times = [_wall_time([trial for trial in group if trial["planted"] == planted]) for group in groups.values()]
         lines.append([f"Mean wall time against two plain runs, {label}", "", *times])
     return gfm.table(("`bench compare`", "Target", "Quiet", "Loaded"), lines, left=("`bench compare`", "Target"))
-
-
-def _with_percent(share: Share) -> str:
-    return f"{share} ({share.hits / share.total:.1%})" if 0 < share.hits < share.total else str(share)
 
 
 def _wall_time(trials: Sequence[Record]) -> str:

@@ -1,54 +1,32 @@
 """Measures what a trial needs. Each measurement is kept in a file of its own, and none is made twice."""
 
-import contextlib
-import gzip
 import json
 import sys
-import tempfile
 import time
-from collections.abc import Callable
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-from evaluation import BENCH
-from evaluation.accuracy import plan, repository, truth
+from evaluation import commands
+from evaluation.accuracy import load, plan, repository, truth
 from evaluation.accuracy.kinds import KINDS
-from evaluation.accuracy.load import bursty_load
 from evaluation.accuracy.repository import BASE, HEAD, Edit
-
-Record = dict[str, Any]
-"""One trial: `machine`, `planted`, `edits` with their true `rounds`, and the command's `comparison`, `samples` and
-`seconds`. Some also have `plain`, the base's and the head's plain run, and `plain_seconds`."""
+from evaluation.kept import Record, kept
 
 _MOST_ROUNDS_KEPT = 2000
 
 
 def run(trial: plan.Trial, seed: int, folder: Path) -> None:
-    """Measure one trial, unless its file is there already."""
-    _kept(folder / f"{trial.name}.json.gz", _record, trial, seed, folder)
+    """Measure one trial, unless its file is there already.
 
-
-def load(folder: Path) -> list[Record]:
-    return [_read(path) for path in sorted(folder.glob("*.json.gz"))]
-
-
-def _read(path: Path) -> Any:
-    return json.loads(gzip.decompress(path.read_bytes()))
-
-
-def _kept(path: Path, measure: Callable[..., Any], *arguments: Any) -> Any:
-    if not path.exists():
-        data = gzip.compress(json.dumps(measure(*arguments)).encode())
-        path.parent.mkdir(parents=True, exist_ok=True)
-        partial = path.with_suffix(".partial")
-        partial.write_bytes(data)
-        partial.rename(path)
-    return _read(path)
+    Its record has `machine`, `planted`, `edits` with their true `rounds`, and the command's `comparison`, `samples`
+    and `seconds`. Some also have `plain`, the base's and the head's plain run, and `plain_seconds`.
+    """
+    kept(folder / f"{trial.name}.json.gz", _record, trial, seed, folder)
 
 
 def _loops(edit: Edit, rounds: int, folder: Path) -> Any:
-    return _kept(folder / f"{edit.kind}-{edit.version}-{edit.dose}.json.gz", truth.measure, edit, rounds)
+    return kept(folder / f"{edit.kind}-{edit.version}-{edit.dose}.json.gz", truth.measure, edit, rounds)
 
 
 def _calibration(folder: Path) -> plan.Calibration:
@@ -70,37 +48,23 @@ def _record(trial: plan.Trial, seed: int, folder: Path) -> Record:
         },
     }
     with (
-        tempfile.TemporaryDirectory() as scratch,
-        bursty_load(f"{seed}-{trial.name}") if trial.machine == "loaded" else contextlib.nullcontext(),
+        repository.committed(*repository.sides(edits)) as checkout,
+        load.machine(trial.machine, f"{seed}-{trial.name}"),
     ):
-        checkout = Path(scratch, "repository")
-        repository.create(checkout, edits)
-        record |= _compare(checkout, Path(scratch))
+        record |= repository.compare(checkout, samples=True)
         if trial.plain:
-            record |= _plain(checkout, Path(scratch))
+            record |= _plain(checkout)
     return record
 
 
-def _compare(checkout: Path, scratch: Path) -> Record:
-    """The options only say where results go. An answer is scored whatever the exit status that came with it."""
-    comparison, samples = scratch / "comparison.json", scratch / "samples.json"
-    options = ("--output", str(comparison), "--samples", str(samples), "--db", str(scratch / "bench.db"))
-    start = time.monotonic()
-    printed = repository.call(checkout, *BENCH, "compare", BASE, HEAD, *options, check=False)
-    seconds = time.monotonic() - start
-    if not (comparison.exists() and samples.exists()):
-        raise SystemExit(f"bench compare gave no result:\n{printed}")
-    return {"seconds": seconds, **{path.stem: json.loads(path.read_bytes()) for path in (comparison, samples)}}
-
-
-def _plain(checkout: Path, scratch: Path) -> Record:
+def _plain(checkout: Path) -> Record:
     """Both revisions, one after the other, as a CI job without this tool would build and run them."""
-    seconds, sides, output = 0.0, [], scratch / "plain.json"
+    seconds, sides, output = 0.0, [], checkout.with_name("plain.json")
     for revision in (BASE, HEAD):
-        repository.call(checkout, "git", "checkout", "--quiet", revision)
+        commands.call(checkout, "git", "checkout", "--quiet", revision)
         start = time.monotonic()
         repository.build(checkout)
-        repository.call(checkout, sys.executable, "-m", "pytest", "-q", f"--benchmark-json={output}")
+        commands.call(checkout, sys.executable, "-m", "pytest", "-q", f"--benchmark-json={output}")
         seconds += time.monotonic() - start
         benchmarks = json.loads(output.read_bytes())["benchmarks"]
         sides.append({entry["fullname"]: _thin(entry["stats"]) for entry in benchmarks})

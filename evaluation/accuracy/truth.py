@@ -16,9 +16,10 @@ from typing import Any
 
 from scipy import stats
 
+from evaluation import commands
 from evaluation.accuracy import repository
 from evaluation.accuracy.kinds import KINDS
-from evaluation.accuracy.repository import BASE, HEAD, Edit
+from evaluation.accuracy.repository import BASE, HEAD, Edit, Files
 
 _LOOP = """\
 import os, sys, time
@@ -57,26 +58,43 @@ class Truth:
         """None where the loops do not settle it."""
         return "slower" if self.low > 1 else "faster" if self.high < 1 else None
 
+    def __str__(self) -> str:
+        return f"{self.ratio - 1:+.1%} ({self.low - 1:+.1%} to {self.high - 1:+.1%})"
+
+
+@dataclass(frozen=True)
+class Loop:
+    """Each side's process takes `turns` turns of `calls` calls to the `work` of one module."""
+
+    module: str
+    calls: int
+    turns: int
+    pythons: tuple[str, str] = (sys.executable, sys.executable)
+
 
 def measure(edit: Edit, count: int) -> list[tuple[float, float]]:
+    kind = KINDS[edit.kind]
+    return run(Loop(edit.module, kind.calls, kind.turns), *repository.sides([edit]), count)
+
+
+def run(loop: Loop, base: Files, head: Files, count: int) -> list[tuple[float, float]]:
     """The mean seconds per call of base and head, in `count` rounds of one new process each."""
     with tempfile.TemporaryDirectory() as scratch:
-        for side in (BASE, HEAD):
-            repository.write(Path(scratch, side), [edit], side)
+        for side, files in ((BASE, base), (HEAD, head)):
+            repository.write(Path(scratch, side), files)
             repository.build(Path(scratch, side))
-        return [_round(edit, Path(scratch)) for _ in range(count)]
+        return [_round(loop, Path(scratch)) for _ in range(count)]
 
 
-def _round(edit: Edit, folder: Path) -> tuple[float, float]:
-    kind = KINDS[edit.kind]
-    command = [sys.executable, "-c", _LOOP.format(module=edit.module, calls=kind.calls)]
-    options: dict[str, Any] = {"env": repository.environment(), "stdin": PIPE, "stdout": PIPE, "bufsize": 0}
-    with Popen(command, cwd=folder / BASE, **options) as base, Popen(command, cwd=folder / HEAD, **options) as head:
+def _round(loop: Loop, folder: Path) -> tuple[float, float]:
+    old, new = ([python, "-c", _LOOP.format(module=loop.module, calls=loop.calls)] for python in loop.pythons)
+    options: dict[str, Any] = {"env": commands.environment(), "stdin": PIPE, "stdout": PIPE, "bufsize": 0}
+    with Popen(old, cwd=folder / BASE, **options) as base, Popen(new, cwd=folder / HEAD, **options) as head:
         seconds = {process: _answer(process) for process in (base, head)}
-        for turn in range(kind.turns):
+        for turn in range(loop.turns):
             for process in (head, base) if turn % 2 else (base, head):
                 seconds[process] += _answer(process, b"\n")
-    calls = kind.calls * kind.turns
+    calls = loop.calls * loop.turns
     return seconds[base] / calls, seconds[head] / calls
 
 

@@ -16,7 +16,7 @@ from pathlib import Path
 from evaluation.commands import Suite
 from evaluation.commits import tables
 from evaluation.commits.history import Commit, first_parent_commits, named, spread
-from evaluation.commits.measuring import Replay, load
+from evaluation.commits.measuring import Replay, forget_failures, load
 from evaluation.kept import work_through
 
 _PARTS = ("default", "plain", "all")
@@ -41,6 +41,7 @@ def _options(typed: list[str]) -> argparse.Namespace:
     parser.add_argument("--out", type=Path, help="holds the results: by default evaluation/out/commits/NAME")
     parser.add_argument("--work", type=Path, help="keeps the clones and their builds for the next run")
     parser.add_argument("--minutes", type=float, default=math.inf, help="start no measurement after this long")
+    parser.add_argument("--retry", action="store_true", help="repeat the measurements that gave no result")
     parser.add_argument("--report", action="store_true", help="measure nothing, and score what is there")
     options = parser.parse_args(typed)
     if not options.repository.is_dir():
@@ -65,6 +66,10 @@ def _measure(options: argparse.Namespace, suite: Suite, commits: list[Commit], f
     _hold_to(suite, folder)
     chosen = [named(commits, start) for start in options.commits] or commits
     with_plain = spread(chosen, options.plain)
+    if options.retry:
+        forget_failures(folder)
+    if "all" in options.parts:  # So that --minutes leaves out the commits that could show least.
+        chosen = sorted(chosen, key=lambda commit: load(folder, commit).risk, reverse=True)
     with tempfile.TemporaryDirectory() as scratch:
         replay = Replay(options.repository.resolve(), suite, folder, (options.work or Path(scratch)).resolve())
         measures = {"default": replay.default, "plain": replay.plain, "all": replay.check}

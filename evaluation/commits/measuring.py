@@ -19,6 +19,12 @@ def load(folder: Path, commit: Commit) -> Replayed:
     return Replayed(commit, *(read(path) if path.exists() else {} for path in paths))
 
 
+def forget_failures(folder: Path) -> None:
+    for path in folder.glob("*/*.json.gz"):
+        if "error" in read(path):
+            path.unlink()
+
+
 class Replay:
     """Results go to `folder`, and the clones to `work`."""
 

@@ -46,6 +46,15 @@ class Replayed:
         return [row for row in self.rows if row.reached is False]
 
     @property
+    def flagged(self) -> bool:
+        return bool(_flags(self.rows))
+
+    @property
+    def risk(self) -> tuple[bool, int]:
+        """Where a miss is likeliest: the change reaches only some rows, or edits many functions that none runs."""
+        return bool(self.reached and self.unreached), len(self.default.get("comparison", {}).get("uncovered", ()))
+
+    @property
     def suspects(self) -> list[Row]:
         """The rows that were not reached, and that the first `--all` flags."""
         flags = _flags(_rows(self.first))

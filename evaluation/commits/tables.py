@@ -22,6 +22,7 @@ def report(replayed: Sequence[Replayed]) -> str:
 def _summary(replayed: Sequence[Replayed]) -> str:
     ran = [each for each in replayed if each.ran]
     quiet = [each for each in ran if not each.reached]
+    whole = [each for each in ran if not each.unreached and not each.flagged]
     plain = [each.plain for each in replayed if each.plain and "error" not in each.plain]
     pytest, setup = (fmean(run[key] for run in plain) if plain else 0.0 for key in ("pytest", "setup"))
 
@@ -42,6 +43,11 @@ def _summary(replayed: Sequence[Replayed]) -> str:
         [f"Two plain runs, timed on {len(plain)} of the commits", "", f"{pytest + setup:.0f} s" if plain else "–"],
         ["Wall time against them, commits that reach nothing", "at most 0.35×", ratio(quiet, pytest + setup)],
         ["The same, mean of all commits", "at most 0.6×", ratio(ran, pytest + setup)],
+        [
+            f"The same, the {len(whole)} that reach every row and flag none",
+            "at most 1.5×",
+            ratio(whole, pytest + setup),
+        ],
     ]
     if setup:
         lines.append(

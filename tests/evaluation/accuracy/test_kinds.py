@@ -3,6 +3,7 @@ import sys
 
 import pytest
 
+from evaluation import commands
 from evaluation.accuracy import repository, truth
 from evaluation.accuracy.kinds import KINDS, sources
 from evaluation.accuracy.repository import Edit
@@ -27,32 +28,31 @@ EDITS = [Edit(f"{kind}_{version}", kind, version, 2) for kind in KINDS for versi
 
 
 @pytest.fixture(scope="module")
-def checkout(tmp_path_factory):
+def checkout():
     require("cc")
-    folder = tmp_path_factory.mktemp("accuracy") / "repository"
-    repository.create(folder, EDITS)
-    return folder
+    with repository.committed(*repository.sides(EDITS)) as folder:
+        yield folder
 
 
 def test_only_the_library_changes_and_each_edit_changes_one_file(checkout):
-    changed = repository.call(checkout, "git", "diff", "--name-only", "base", "head").split()
+    changed = commands.call(checkout, "git", "diff", "--name-only", "base", "head").split()
     endings = {"extension": "_native.c"}
     assert sorted(changed) == sorted(f"library/{edit.module}{endings.get(edit.kind, '.py')}" for edit in EDITS)
 
 
 @pytest.mark.parametrize("side", ["base", "head"])
 def test_every_benchmark_runs_under_its_expected_name(checkout, side):
-    repository.call(checkout, "git", "checkout", "--quiet", side)
+    commands.call(checkout, "git", "checkout", "--quiet", side)
     repository.build(checkout)
-    printed = repository.call(checkout, sys.executable, "-m", "pytest", "-rp", "--benchmark-disable")
+    printed = commands.call(checkout, sys.executable, "-m", "pytest", "-rp", "--benchmark-disable")
     passed = [line.split()[1] for line in printed.splitlines() if line.startswith("PASSED")]
     assert passed == [edit.benchmark for edit in EDITS]
 
 
 def test_each_change_and_each_twin_runs_a_line_that_the_base_lacks(checkout):
-    repository.call(checkout, "git", "checkout", "--quiet", "head")
+    commands.call(checkout, "git", "checkout", "--quiet", "head")
     edits = {edit.module: edit for edit in EDITS if edit.kind != "extension"}
-    ran = dict(map(json.loads, repository.call(checkout, sys.executable, "-c", TRACE, *edits).splitlines()))
+    ran = dict(map(json.loads, commands.call(checkout, sys.executable, "-c", TRACE, *edits).splitlines()))
     for name, edit in edits.items():
         base = sources(edit.kind, "before", edit.dose, name)[f"{name}.py"]
         assert set(ran[name]) - {line.strip() for line in base.splitlines()}, name

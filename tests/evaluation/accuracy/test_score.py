@@ -1,7 +1,8 @@
 import pytest
 
-from evaluation.accuracy import plan, rules, score, tables, trials, truth
+from evaluation.accuracy import plan, repository, rules, score, tables, trials, truth
 from evaluation.accuracy.score import Share
+from evaluation.kept import read_all
 
 
 def trial(*rows, machine="quiet", **more):
@@ -71,6 +72,14 @@ def test_twins_count_by_row_and_false_alarms_by_no_change_comparison():
     assert score.false_alarms(records, rules.ours) == Share(1, 2)
 
 
+def test_a_row_that_only_another_edit_reaches_is_not_traced():
+    def reached(file):
+        return said("same") | {"reached": True, "causes": [{"file": file}]}
+
+    scores = counted((2.0, reached("library/edit_0.py")), (2.0, reached("library/edit_0.py")), (None, said("same")))
+    assert (scores["reached"], scores["twins reached"], scores["traced"]) == (Share(2, 2), Share(0, 1), Share(1, 3))
+
+
 def test_intervals_are_read_as_changes_of_speed():
     """Twice the time is -50%, and the truth's own interval is about -51.2% to -48.7%."""
     scores = counted(
@@ -125,12 +134,12 @@ def test_a_stopped_run_repeats_only_the_measurement_that_it_was_in(tmp_path, mon
         return [(1, 1.5)] * rounds
 
     monkeypatch.setattr(truth, "measure", measure)
-    monkeypatch.setattr(trials, "_compare", lambda *_: measured.append("compare") or {})
+    monkeypatch.setattr(repository, "compare", lambda *_, **__: measured.append("compare") or {})
     first = plan.Trial("quiet", planted=False, number=0, plain=False, twins=15)
     with pytest.raises(KeyboardInterrupt):
         trials.run(first, 1, tmp_path)
-    assert trials.load(tmp_path) == []
+    assert read_all(tmp_path) == []
     trials.run(first, 1, tmp_path)
     trials.run(first, 1, tmp_path)
     assert measured[4] == measured[5] and len(measured) == len(set(measured)) + 1
-    assert len(trials.load(tmp_path)) == 1
+    assert len(read_all(tmp_path)) == 1

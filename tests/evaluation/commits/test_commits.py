@@ -4,7 +4,7 @@ from evaluation import commands
 from evaluation.commits import tables
 from evaluation.commits.__main__ import main
 from evaluation.commits.history import Commit, first_parent_commits, spread
-from evaluation.commits.measuring import Replay, load
+from evaluation.commits.measuring import Replay, forget_failures, load
 from evaluation.commits.score import Replayed
 
 COMMIT = Commit("a" * 40, "b" * 40, "A | subject")
@@ -36,6 +36,7 @@ def test_ratios_leave_out_commits_that_did_not_run_and_the_tables_name_them():
     assert "| Two plain runs, timed on 1 of the commits |  | 100 s |" in lines
     assert "| Wall time against them, commits that reach nothing | at most 0.35× | 0.20× (20 s) |" in lines
     assert "| The same, mean of all commits | at most 0.6× | 0.60× (60 s) |" in lines
+    assert "| The same, the 1 that reach every row and flag none | at most 1.5× | 1.00× (100 s) |" in lines
     assert "| Both, if only `bench` is charged for `setup` |  | 0.25× (20 s), 0.75× (60 s) |" in lines
     assert "| Of those, flagged twice and called untouched | none | – |" in lines
     assert [line.split("`")[-2] for line in lines[-3:]] == [
@@ -73,6 +74,15 @@ def test_all_runs_only_where_it_could_show_a_miss_and_nothing_runs_twice(tmp_pat
         Replay(tmp_path, commands.Suite(), tmp_path, tmp_path).check(COMMIT)
     assert len(asked) == runs
     assert len(load(tmp_path, COMMIT).flagged_twice) == (runs == 3)
+
+
+def test_only_a_failed_measurement_is_made_again(tmp_path, monkeypatch):
+    answers = [{"error": "It broke"}, compared(a=("same", True))]
+    monkeypatch.setattr(Replay, "_compare", lambda *_: answers.pop(0))
+    for _ in range(3):
+        forget_failures(tmp_path)
+        Replay(tmp_path, commands.Suite(), tmp_path, tmp_path).default(COMMIT)
+    assert load(tmp_path, COMMIT).ran
 
 
 def test_plain_runs_are_spread_from_the_first_commit_to_the_last():
