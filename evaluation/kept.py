@@ -6,11 +6,13 @@ import math
 import signal
 import sys
 import time
+from collections import Counter
 from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
 Record = dict[str, Any]
+Steps = Mapping[str, Callable[[], Record]]
 
 
 def read(path: Path) -> Any:
@@ -32,19 +34,45 @@ def kept(path: Path, measure: Callable[..., Any], *arguments: Any) -> Any:
     return read(path)
 
 
-def work_through(steps: Mapping[str, Callable[[], object]], minutes: float = math.inf) -> int:
-    """Take the steps in order, and start none after `minutes`. Gives the exit status: 130 if a signal stopped it."""
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
-    start = time.monotonic()
-    try:
-        for number, (name, step) in enumerate(steps.items(), 1):
-            spent = (time.monotonic() - start) / 60
-            if spent >= minutes:
-                print("The time is up. Run the same command to go on.", file=sys.stderr)
-                break
-            print(f"{spent:4.1f} min  {number} of {len(steps)}: {name}", file=sys.stderr)
-            step()
-    except KeyboardInterrupt:
-        print("Stopped. Run the same command to go on.", file=sys.stderr)
-        return 130
-    return 0
+class Work:
+    """Takes steps in order, says what each one gave, and starts none after `minutes` or a signal."""
+
+    def __init__(self, minutes: float = math.inf) -> None:
+        signal.signal(signal.SIGTERM, signal.default_int_handler)
+        self._start, self._minutes, self._stopped = time.monotonic(), minutes, False
+        self.status = 0
+        """The exit status: 130 if a signal stopped it."""
+
+    def through(self, steps: Steps) -> None:
+        try:
+            for number, (name, step) in enumerate(steps.items(), 1):
+                spent = (time.monotonic() - self._start) / 60
+                if spent >= self._minutes:
+                    self._stop("The time is up.")
+                if self._stopped:
+                    return
+                print(f"{spent:4.1f} min  {number} of {len(steps)}: {name}", file=sys.stderr)
+                print(f"{'':10}{gist(step())}", file=sys.stderr)
+        except KeyboardInterrupt:
+            self.status = 130
+            self._stop("Stopped.")
+
+    def _stop(self, why: str) -> None:
+        if not self._stopped:
+            print(f"{why} Run the same command to go on.", file=sys.stderr)
+        self._stopped = True
+
+
+def gist(record: Record) -> str:
+    """One line on a comparison or on plain runs."""
+    if "error" in record:
+        return f"No result: {record['error'][-200:]!r}"
+    if "comparison" not in record:
+        return f"{record['setup'] + record['pytest']:.0f} s" if record else "Not needed"
+    rows = record["comparison"]["rows"]
+    said = Counter(row["verdict"] for row in rows)
+    for row in rows:
+        said.update(f"{m['verdict']} in {name}" for name, m in row["metrics"].items() if m["verdict"] != "same")
+    reached = sum(row["reached"] is not False for row in rows)
+    verdicts = ", ".join(f"{count} {verdict}" for verdict, count in said.items())
+    return f"{record['seconds']:.0f} s, {reached} of {len(rows)} reached: {verdicts}"

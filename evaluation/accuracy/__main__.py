@@ -1,4 +1,4 @@
-"""Measure what is missing of each part, then score all that is recorded. A stopped run resumes where it was.
+"""Measure what is missing of each part, and print its scores. A stopped run resumes where it was.
 
 Nothing else may run on the machine meanwhile: the truth and the quiet comparisons need it idle.
 """
@@ -11,7 +11,7 @@ from pathlib import Path
 from evaluation.accuracy import plan
 from evaluation.accuracy.kinds import KINDS
 from evaluation.accuracy.parts import Part, blind, hotspots, kinds, memory, replay, small, wall
-from evaluation.kept import work_through
+from evaluation.kept import Work
 
 PARTS: dict[str, Part] = {
     "wall": wall,
@@ -88,21 +88,21 @@ def _title(part: Part) -> str:
 def main(typed: list[str]) -> int:
     options = _options(typed)
     folder = options.out.resolve() / (f"seed-{options.seed}" + (f"-rows-{options.rows}" if options.rows else ""))
-    steps = {
-        f"{name} {title}": step
-        for name in options.parts
-        for title, step in PARTS[name].steps(options, folder / name).items()
-    }
-    status = 0 if options.report else work_through(steps, options.minutes)
-    scored = {name: text for name in options.parts if (text := PARTS[name].report(options, folder / name))}
+    work, scored = Work(options.minutes), False
+    for name in options.parts:
+        part = PARTS[name]
+        if not options.report:
+            work.through({f"{name} {title}": step for title, step in part.steps(options, folder / name).items()})
+        scores = part.report(options, folder / name)
+        text = f"## {name}, seed {options.seed}\n\n{_title(part)}\n\n{scores or 'Not measured yet.'}\n"
+        print(text, flush=True)
+        if scores:
+            scored = True
+            folder.mkdir(parents=True, exist_ok=True)
+            (folder / f"{name}.md").write_text(text, encoding="utf-8")
     if not scored:
         raise SystemExit(f"{folder} holds no finished comparison of these parts. Check --parts, --seed and --out.")
-    folder.mkdir(parents=True, exist_ok=True)
-    for name in options.parts:
-        text = f"## {name}, seed {options.seed}\n\n{_title(PARTS[name])}\n\n{scored.get(name, 'Not measured yet.')}\n"
-        (folder / f"{name}.md").write_text(text, encoding="utf-8")
-        print(text)
-    return status
+    return work.status
 
 
 if __name__ == "__main__":

@@ -80,7 +80,7 @@ def follow(supply: Pairs, policy: Policy, rows: float) -> dict[str, paired.Judge
     """Give each benchmark more pairs for as long as it is open, whatever that would cost."""
     taken = dict.fromkeys(supply, paired.LOOKS[0])
     while True:
-        found = paired.judge({name: supply[name][:pairs] for name, pairs in taken.items()}, policy, rows)
+        found = paired.judge({name: supply[name][:pairs] for name, pairs in taken.items()}, policy, int(rows))
         more = {name: paired.next_look(taken[name]) for name in found if found[name].open}
         if not more:
             return found

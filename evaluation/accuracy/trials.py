@@ -16,13 +16,13 @@ from evaluation.kept import Record, kept
 _MOST_ROUNDS_KEPT = 2000
 
 
-def run(trial: plan.Trial, seed: int, folder: Path) -> None:
+def run(trial: plan.Trial, seed: int, folder: Path) -> Record:
     """Measure one trial, unless its file is there already.
 
     Its record has `machine`, `planted`, `edits` with their true `rounds`, and the command's `comparison`, `samples`
     and `seconds`. Some also have `plain`, the base's and the head's plain run, and `plain_seconds`.
     """
-    kept(folder / f"{trial.name}.json.gz", _record, trial, seed, folder)
+    return dict(kept(folder / f"{trial.name}.json.gz", _record, trial, seed, folder))
 
 
 def _loops(edit: Edit, rounds: int, folder: Path) -> Any:

@@ -17,7 +17,7 @@ from evaluation.commands import Suite
 from evaluation.commits import tables
 from evaluation.commits.history import Commit, first_parent_commits, named, spread
 from evaluation.commits.measuring import Replay, forget_failures, load
-from evaluation.kept import work_through
+from evaluation.kept import Work
 
 _PARTS = ("default", "plain", "all")
 
@@ -79,7 +79,9 @@ def _measure(options: argparse.Namespace, suite: Suite, commits: list[Commit], f
             for part, measure in measures.items()
             if part in options.parts and (part != "plain" or commit in with_plain)
         }
-        return work_through(steps, options.minutes)
+        work = Work(options.minutes)
+        work.through(steps)
+        return work.status
 
 
 def main(typed: list[str]) -> int:

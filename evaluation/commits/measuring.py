@@ -1,5 +1,6 @@
 """Measures a commit in clones of its repository: one for `bench`, and one for the plain runs."""
 
+from collections.abc import Callable
 from pathlib import Path
 
 from evaluation import commands
@@ -32,19 +33,22 @@ class Replay:
         self._repository, self._suite, self._folder, self._work = repository, suite, folder, work
         self._built = suite.setup is None
 
-    def default(self, commit: Commit) -> None:
-        kept(_path(self._folder, "default", commit), self._compare, commit)
+    def default(self, commit: Commit) -> Record:
+        return self._kept("default", self._compare, commit)
 
-    def plain(self, commit: Commit) -> None:
-        kept(_path(self._folder, "plain", commit), self._plain, commit)
+    def plain(self, commit: Commit) -> Record:
+        return self._kept("plain", self._plain, commit)
 
-    def check(self, commit: Commit) -> None:
-        """`--all` where some row was not reached, and once more if it flags such a row."""
+    def check(self, commit: Commit) -> Record:
+        """`--all` where some row was not reached, and once more if it flags such a row. Gives the last of them."""
         self.default(commit)
-        if load(self._folder, commit).unreached:
-            kept(_path(self._folder, "all", commit), self._compare, commit, "--all")
-        if load(self._folder, commit).suspects:
-            kept(_path(self._folder, "again", commit), self._compare, commit, "--all")
+        if not load(self._folder, commit).unreached:
+            return {}
+        first = self._kept("all", self._compare, commit, "--all")
+        return self._kept("again", self._compare, commit, "--all") if load(self._folder, commit).suspects else first
+
+    def _kept(self, measurement: str, measure: Callable[..., Record], commit: Commit, *options: str) -> Record:
+        return dict(kept(_path(self._folder, measurement, commit), measure, commit, *options))
 
     def _clone(self, name: str) -> Path:
         clone = self._work / name / self._repository.name

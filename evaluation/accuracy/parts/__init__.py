@@ -1,13 +1,12 @@
 """The parts of the evaluation. Each is a module, and the first line of its docstring heads its scores."""
 
 from argparse import Namespace
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Protocol
 
 from bench_core.report import gfm
-
-Steps = Mapping[str, Callable[[], object]]
+from evaluation.kept import Steps
 
 
 class Part(Protocol):

@@ -15,10 +15,10 @@ from pathlib import Path
 
 from bench_core.report import gfm
 from evaluation.accuracy import repository, truth, workloads
-from evaluation.accuracy.parts import Steps, against_targets
+from evaluation.accuracy.parts import against_targets
 from evaluation.accuracy.repository import BASE, HEAD, Files
 from evaluation.accuracy.score import Share
-from evaluation.kept import Record, kept, read_all
+from evaluation.kept import Record, Steps, kept, read_all
 
 SPOTS: dict[str, Record] = tomllib.loads(Path(__file__).with_suffix(".toml").read_text(encoding="utf-8"))
 

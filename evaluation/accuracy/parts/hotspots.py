@@ -14,10 +14,10 @@ from pathlib import Path
 
 from bench_core.report import gfm
 from evaluation.accuracy import load, repository, truth
-from evaluation.accuracy.parts import Steps, against_targets
+from evaluation.accuracy.parts import against_targets
 from evaluation.accuracy.plan import MACHINES
 from evaluation.accuracy.score import Share
-from evaluation.kept import Record, kept, read_all
+from evaluation.kept import Record, Steps, kept, read_all
 
 CASES: dict[str, Record] = tomllib.loads(Path(__file__).with_suffix(".toml").read_text(encoding="utf-8"))
 

@@ -5,8 +5,7 @@ from functools import partial
 from pathlib import Path
 
 from evaluation.accuracy import plan, tables, trials
-from evaluation.accuracy.parts import Steps
-from evaluation.kept import read_all
+from evaluation.kept import Steps, read_all
 
 
 def steps(options: Namespace, folder: Path) -> Steps:

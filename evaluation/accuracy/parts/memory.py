@@ -13,10 +13,10 @@ from pathlib import Path
 from statistics import fmean, median
 
 from evaluation.accuracy import repository
-from evaluation.accuracy.parts import Steps, against_targets
+from evaluation.accuracy.parts import against_targets
 from evaluation.accuracy.repository import Files
 from evaluation.accuracy.score import Share
-from evaluation.kept import Record, kept, read_all
+from evaluation.kept import Record, Steps, kept, read_all
 
 _METRIC = "peak-memory"
 # Two comparisons give each allocator 50 rows, the fewest that can show 98%.

@@ -16,9 +16,9 @@ from bench_core.judge import paired
 from bench_core.project.policy import DEFAULT_THRESHOLD
 from bench_core.report import gfm
 from evaluation.accuracy import replay, repository, workloads
-from evaluation.accuracy.parts import Steps, wall
+from evaluation.accuracy.parts import wall
 from evaluation.accuracy.score import Share
-from evaluation.kept import Record, kept, read
+from evaluation.kept import Record, Steps, kept, read
 
 _ROWS = workloads.ROWS // 2
 # For each threshold, a slowdown that should be found at it.

@@ -8,9 +8,9 @@ from pathlib import Path
 from statistics import fmean, median
 
 from evaluation.accuracy import repository, truth, workloads
-from evaluation.accuracy.parts import Steps, against_targets
+from evaluation.accuracy.parts import against_targets
 from evaluation.accuracy.score import FLAGS, Share
-from evaluation.kept import Record, kept, read_all
+from evaluation.kept import Record, Steps, kept, read_all
 
 _REPEATS, _MORE_STEPS, _ROUNDS = 2, 3, 8
 _VARIANTS = {"alone": "Only those rows reached", "among": "Every row reached"}

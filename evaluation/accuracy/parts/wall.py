@@ -8,10 +8,10 @@ from statistics import fmean
 
 from evaluation import commands
 from evaluation.accuracy import repository, workloads
-from evaluation.accuracy.parts import Steps, against_targets
+from evaluation.accuracy.parts import against_targets
 from evaluation.accuracy.repository import BASE, HEAD, Files
 from evaluation.accuracy.score import FLAGS, Share
-from evaluation.kept import Record, kept, read_all
+from evaluation.kept import Record, Steps, kept, read_all
 
 _REPEATS = 2
 
@@ -36,7 +36,7 @@ def _measure(sort: str, rows: int) -> Record:
         plain = commands.two_plain_runs(checkout, BASE, HEAD, commands.Suite())
     if "error" in plain:
         raise SystemExit(f"A plain run failed:\n{plain['error']}")
-    return {"sort": sort, "seconds": plain["pytest"]}
+    return {"sort": sort, **plain}
 
 
 def steps(options: Namespace, folder: Path) -> Steps:
@@ -53,7 +53,7 @@ def report(options: Namespace, folder: Path) -> str:
 
 
 def table(records: Sequence[Record]) -> str:
-    plain = fmean(record["seconds"] for record in records if record["sort"] == "plain")
+    plain = fmean(record["pytest"] for record in records if record["sort"] == "plain")
     lines = [["Two plain runs", "", f"{plain:.0f} s"]]
     for sort, title, most, reached in (
         ("nothing", "A change that reaches nothing", 0.35, "none"),

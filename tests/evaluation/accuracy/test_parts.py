@@ -46,7 +46,7 @@ def test_four_comparisons_slow_each_row_once():
 def test_wall_times_are_held_against_the_plain_runs():
     lines = wall.table(
         [
-            {"sort": "plain", "seconds": 80},
+            {"sort": "plain", "pytest": 80},
             compared(row("a", reached=False), row("b", reached=None), sort="nothing", seconds=20),
             *(compared(row("a", "faster"), sort="every", seconds=seconds) for seconds in (100, 140)),
         ]
