@@ -53,13 +53,14 @@ def pytest_make_collect_report(collector):
 
 
 @pytest.fixture(autouse=True, scope="session")
-def _isolated_environment():
-    """Keep the developer's store, git settings, GitHub event and options for make out of every test."""
+def _isolated_environment(tmp_path_factory):
+    """Keep the developer's store, cache, git settings, GitHub event and options for make out of every test."""
     with pytest.MonkeyPatch.context() as patch:
         for name in list(os.environ):
             if name.startswith(("BENCH_", "GITHUB_", "GIT_", "PYTEST_XDIST_", "MAKE", "ARGS")):
                 patch.delenv(name)
         patch.delenv("PYTHONDONTWRITEBYTECODE", raising=False)
+        patch.setenv("BENCH_CACHE", str(tmp_path_factory.mktemp("cache")))
         patch.setenv("GIT_CONFIG_GLOBAL", os.devnull)
         for role in ("AUTHOR", "COMMITTER"):
             patch.setenv(f"GIT_{role}_NAME", "tests")

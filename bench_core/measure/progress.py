@@ -8,10 +8,13 @@ class Progress:
         """A new stretch of work begins, of `steps` samples if that is known."""
 
     def advance(self, name: str) -> None:
-        """One benchmark has been sampled."""
+        """One benchmark has been sampled. Several threads may say so at once."""
+
+    def setting_up(self, label: str, seconds: float, line: str) -> None:
+        """The set-up of the side called `label` has run for `seconds`, and last printed `line`."""
 
     def expect(self, seconds: float) -> None:
-        """About this long is left, as far as is known now."""
+        """About this long is left of the whole measurement, as far as is known now."""
 
     def say(self, message: str) -> None:
         """A line that should stay on the screen."""

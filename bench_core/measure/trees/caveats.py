@@ -8,13 +8,13 @@ from pathlib import Path
 
 from bench_core.errors import BenchError
 from bench_core.measure.trees.copies import Copy
+from bench_core.measure.trees.inputs import COMPILED_SOURCES
 from bench_core.project.pyproject import read_pyproject, table
 
 _DEPENDENCY_FILES = (
     *("requirements*.txt", "requirements/*.txt", "constraints*.txt", "environment*.y*ml"),
     *("setup.py", "setup.cfg", "Pipfile*", "*.lock", "pylock*.toml"),
 )
-_COMPILED = (".c", ".cc", ".cpp", ".cxx", ".h", ".hpp", ".cu", ".cuh", ".pyx", ".pxd", ".rs", ".f", ".f90", ".zig")
 
 
 def caveats(base: Copy, head: Copy) -> Iterator[str]:
@@ -26,6 +26,12 @@ def caveats(base: Copy, head: Copy) -> Iterator[str]:
     if empty := sorted({*base.missing_submodules, *head.missing_submodules}):
         yield f"These submodules are not initialised, so they were empty: {', '.join(empty)}."
     yield from _unbuilt(base, head)
+    kept = " and the ".join(copy.side for copy in (base, head) if copy.built_earlier)
+    if kept and base.built_from != head.built_from:
+        yield (
+            f"The sides were built at different times: the {kept} reused an earlier run's `setup`. If that reads "
+            "something outside the repository which has changed since, measure again with --no-reuse-setup."
+        )
     if head.environment.system != "Linux":
         yield (
             f"On {head.environment.system}, other programs' time is not taken out and the allocator is not held still, "
@@ -52,12 +58,15 @@ def _unbuilt(base: Copy, head: Copy) -> Iterator[str]:
     if missing := head.missing_builds:
         yield f"Compiled code in your checkout is ignored by git, so it was not measured: {_some(missing)}. {advice}"
     elif not head.set_up and base.python == head.python:
-        if changed := _differing(_compiled_sources(base.layout.tree), _compiled_sources(head.layout.tree)):
+        old, new = _compiled_sources(base.layout.tree), _compiled_sources(head.layout.tree)
+        if changed := _differing(old, new):
             yield f"Source of compiled code differs, and no `setup` built it: {_some(changed)}. {advice}"
 
 
 def _compiled_sources(tree: Path) -> dict[str, int]:
-    files = (Path(folder, name) for folder, _, names in os.walk(tree) for name in names if name.endswith(_COMPILED))
+    files = (
+        Path(folder, name) for folder, _, names in os.walk(tree) for name in names if name.endswith(COMPILED_SOURCES)
+    )
     return {path.relative_to(tree).as_posix(): zlib.crc32(path.read_bytes()) for path in files if path.is_file()}
 
 

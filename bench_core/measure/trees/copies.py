@@ -5,15 +5,17 @@ import glob
 import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 
 from bench_core.errors import BenchError
 from bench_core.measure.janitor import remove
 from bench_core.measure.progress import Progress
 from bench_core.measure.trees import export
+from bench_core.measure.trees.building import Built, SetUp, SetUpFailed, Spoilt
 from bench_core.measure.trees.interpreter import environment, find_interpreter, probe
 from bench_core.measure.trees.layout import Layout
-from bench_core.measure.workspace import Workspace, last_lines
+from bench_core.measure.workspace import Workspace
 from bench_core.project.git import Repository, plain_environment
 from bench_core.project.settings import Settings
 from bench_core.records import Environment, Protocol
@@ -47,7 +49,8 @@ class Copy:
 
     `allocator` is what `env` needs to hold the allocator still, if that is wanted and can be done. `built` has a
     digest of each file that the set-up created or changed, by its path from the tree's root. `built_from` is a digest
-    of the set-up's inputs: where two copies agree in it, they have the same products.
+    of the set-up's inputs: where two copies agree in it, they have the same products, but for their own path
+    and commit id. With `built_earlier`, they were kept from an earlier run.
     """
 
     side: str
@@ -65,12 +68,24 @@ class Copy:
     protocol: Protocol
     built: Mapping[str, str] = field(default_factory=dict)
     built_from: str | None = None
+    built_earlier: bool = False
 
 
 def prepare(
     workspace: Workspace, suite: Suite, side: str, commit: str | None, progress: Progress, *, slot: int = 0
 ) -> Copy:
     """Lay out `commit`, or the working tree, in place of whatever was in that side's `slot` before."""
+    attempt = partial(_prepare, workspace, suite, side, commit, progress, slot)
+    try:
+        return attempt(afresh=False)
+    except Spoilt as error:
+        progress.say(f"The {side}'s set-up starts afresh, without the products of an earlier one: {error}.")
+        return attempt(afresh=True)
+
+
+def _prepare(
+    workspace: Workspace, suite: Suite, side: str, commit: str | None, progress: Progress, slot: int, *, afresh: bool
+) -> Copy:
     settings, repository = suite.settings, suite.repository
     label = f"{side} ({commit[:8] if commit else 'the working tree'})"
     # "base" and "head" are equally long, so paths and environments take the same room on both sides.
@@ -96,21 +111,44 @@ def prepare(
     if not env.get("PYTHONHASHSEED", "").isdecimal():
         env.pop("PYTHONHASHSEED", None)  # With `random`, the two sides of a pair would hash differently.
     wanted = suite.base_python if side == BASE and suite.base_python else settings.python
-    if settings.setup:
-        _set_up(workspace, suite, wanted, label, project if suite.anchor else cwd, env, home / "setup.log")
-    python = find_interpreter(wanted, [cwd, project, suite.folder, suite.anchor or root])
-
     checkouts = export.checkouts(repository) if repository else ()
-    facts = probe(python, tree, checkouts, home / "tmp")
-    installed_for_both = () if suite.base_python or not repository else facts.own
-    layout = Layout(home, tree, checkouts, facts, foreign=(workspace.folder, *installed_for_both))
+    if repository:
+        env.pop("PYTHONDONTWRITEBYTECODE", None)  # Each worker would compile the whole project again.
+
+    def lay_out(python: Path) -> Layout:
+        facts = probe(workspace, python, tree, checkouts, home / "tmp")
+        installed_for_both = () if suite.base_python or not repository else facts.own
+        return Layout(home, tree, checkouts, facts, foreign=(workspace.folder, *installed_for_both))
+
+    built = Built()
+    if settings.setup:
+        start = project if suite.anchor else cwd
+        its_env, describe = {**env, "PWD": str(start), "BENCH_CHECKOUT": str(root)}, None
+        with contextlib.suppress(BenchError):  # The command may be what creates the interpreter.
+            early = find_interpreter(wanted, [suite.folder, suite.anchor or root])
+            its_env |= _put_first(env, "PATH", [early.parent], os.defpath)
+            # With an editable install, a generator that imports the project would run the checkout's on both sides.
+            its_env |= _put_first(env, "PYTHONPATH", lay_out(early).twins)
+            describe = partial(probe, workspace, early, tree, checkouts, home / "tmp")
+        head = commit or (repository.lookup("HEAD") if repository else None)
+        set_up = SetUp(workspace, settings, label, head, home, tree, project, start, its_env, describe, progress)
+        try:
+            if repository:
+                built = set_up.reuse_or_run(afresh=afresh)
+            else:
+                set_up.run()
+        except SetUpFailed as error:
+            raise DoesNotRun(str(error)) from error
+
+    python = find_interpreter(wanted, [cwd, project, suite.folder, suite.anchor or root])
+    layout = lay_out(python)
     inherited = [entry for entry in env.get("PYTHONPATH", "").split(os.pathsep) if entry]
     roots = [
         *layout.import_roots(project, settings.import_roots),
         *(layout.mirror(path) or path for path in (Path(entry).resolve() for entry in inherited)),
     ]
     env["PYTHONPATH"] = os.pathsep.join(map(str, dict.fromkeys(roots)))
-    allocator = _fixed_allocator(facts.glibc) if settings.fixed_allocator and facts.glibc else {}
+    allocator = _fixed_allocator(layout.facts.glibc) if settings.fixed_allocator and layout.facts.glibc else {}
     return Copy(
         side=side,
         label=label,
@@ -123,8 +161,11 @@ def prepare(
         missing_submodules=missing,
         missing_builds=_missing_builds(repository, tree) if repository else [],
         set_up=bool(settings.setup),
-        environment=environment(facts),
+        environment=environment(layout.facts),
         protocol=Protocol(timing="blocks", fixed_allocator=bool(allocator)),
+        built=built.files,
+        built_from=built.inputs,
+        built_earlier=built.earlier,
     )
 
 
@@ -144,23 +185,5 @@ def _fixed_allocator(glibc: tuple[int, ...]) -> dict[str, str]:
     return {"MALLOC_MMAP_THRESHOLD_": str(largest), "MALLOC_TRIM_THRESHOLD_": str(2**31)}
 
 
-def _set_up(
-    workspace: Workspace,
-    suite: Suite,
-    python: str | None,
-    label: str,
-    cwd: Path,
-    env: Mapping[str, str],
-    log: Path,
-) -> None:
-    command = suite.settings.setup or ""
-    path = env.get("PATH", os.defpath)
-    checkout = suite.repository.root if suite.repository else suite.anchor or suite.folder
-    with contextlib.suppress(BenchError):  # The command may be what creates the interpreter.
-        path = f"{find_interpreter(python, [suite.folder, suite.anchor or checkout]).parent}{os.pathsep}{path}"
-    env = {**env, "PATH": path, "PWD": str(cwd), "BENCH_CHECKOUT": str(checkout)}
-    process = workspace.start(["/bin/sh", "-c", command], cwd=cwd, env=env, log=log)
-    status = process.wait()
-    workspace.kill(process)
-    if status:
-        raise DoesNotRun(f"the set-up command exited with {status} on {label}: {command}\n{last_lines(log)}".rstrip())
+def _put_first(env: Mapping[str, str], name: str, folders: Sequence[Path], default: str = "") -> dict[str, str]:
+    return {name: os.pathsep.join(filter(None, [*map(str, folders), env.get(name, default)]))} if folders else {}

@@ -1,6 +1,7 @@
 """The interpreter that runs a side, and the machine under it."""
 
 import contextlib
+import functools
 import os
 import platform
 import shutil
@@ -8,10 +9,12 @@ import subprocess
 import sys
 from collections.abc import Sequence
 from pathlib import Path
+from weakref import WeakKeyDictionary
 
 from pydantic import ValidationError
 
 from bench_core.errors import BenchError
+from bench_core.measure.workspace import Workspace
 from bench_core.project.pyproject import read_pyproject, table
 from bench_core.records import Environment, Record
 
@@ -27,6 +30,10 @@ class Facts(Record):
     own: tuple[Path, ...]
 
 
+Stamps = list[tuple[str, int, int]]
+_answers: WeakKeyDictionary[Workspace, dict[object, tuple[Facts, list[Stamps]]]] = WeakKeyDictionary()
+
+
 def find_interpreter(given: str | None, folders: Sequence[Path]) -> Path:
     """A command on PATH, or a path from the first of `folders` that has it. By default, our own interpreter."""
     if given is None:
@@ -40,9 +47,38 @@ def find_interpreter(given: str | None, folders: Sequence[Path]) -> Path:
     raise BenchError(f"the interpreter {given} does not exist, or cannot be run")
 
 
-def probe(python: Path, tree: Path, checkouts: Sequence[Path], scratch: Path) -> Facts:
+def probe(workspace: Workspace, python: Path, tree: Path, checkouts: Sequence[Path], scratch: Path) -> Facts:
+    """An interpreter is asked once in a workspace, and again only after something was installed in it."""
+    known, question = _answers.setdefault(workspace, {}), (python, _distribution_name(tree), *checkouts)
+    # One that lives in a copy goes when the copy is replaced.
+    if question in known and not python.is_relative_to(workspace.folder):
+        facts, then = known[question]
+        if installed(facts) == then:
+            return facts
+    facts = _ask(python, list(map(str, question[1:])), scratch)
+    known[question] = facts, installed(facts)
+    return facts
+
+
+def installed(facts: Facts) -> list[Stamps]:
+    """Changes when a package is installed or removed, also at the same version."""
+    endings = ("-info", ".pth", ".egg", ".egg-link", ".py", ".so")
+    return [[each for each in stamps(folder) if each[0].endswith(endings)] for folder in facts.path]
+
+
+def stamps(folder: Path) -> Stamps:
+    """The name, size and time of everything in a folder, if there is one."""
+    found = []
+    with contextlib.suppress(OSError):
+        for entry in os.scandir(folder):
+            with contextlib.suppress(OSError):
+                found.append((entry.name, entry.stat().st_size, entry.stat().st_mtime_ns))
+    return sorted(found)
+
+
+def _ask(python: Path, arguments: Sequence[str], scratch: Path) -> Facts:
     source = Path(__file__).with_name("probe.py").read_text(encoding="utf-8")
-    command = [str(python), "-c", source, _distribution_name(tree), *map(str, checkouts)]
+    command = [str(python), "-c", source, *arguments]
     try:
         done = subprocess.run(command, cwd=scratch, stdin=subprocess.DEVNULL, capture_output=True)
     except OSError as error:
@@ -57,9 +93,9 @@ def probe(python: Path, tree: Path, checkouts: Sequence[Path], scratch: Path) ->
 
 def environment(facts: Facts) -> Environment:
     return Environment(
-        cpu=_cpu_model(),
+        cpu=cpu_model(),
         cores=os.cpu_count(),
-        gpu=_gpu(),
+        gpu=_gpu(os.environ.get("CUDA_VISIBLE_DEVICES", "0")),
         system=platform.system(),
         architecture=platform.machine(),
         python=facts.version,
@@ -73,14 +109,16 @@ def _distribution_name(tree: Path) -> str:
     return ""
 
 
-def _gpu() -> str | None:
+@functools.cache
+def _gpu(visible: str) -> str | None:
     """The first that CUDA may use. nvidia-smi itself lists them all."""
-    first = os.environ.get("CUDA_VISIBLE_DEVICES", "0").partition(",")[0].strip()
+    first = visible.partition(",")[0].strip()
     query = ("nvidia-smi", "--query-gpu=name", "--format=csv,noheader")
     return _first_line(*query, f"--id={first}") if first and not first.startswith("-") else None
 
 
-def _cpu_model() -> str | None:
+@functools.cache
+def cpu_model() -> str | None:
     with contextlib.suppress(OSError):
         for line in Path("/proc/cpuinfo").read_text().splitlines():
             if line.startswith("model name"):

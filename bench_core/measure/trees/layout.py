@@ -38,14 +38,15 @@ class Layout:
         checkout = _within(path, self.checkouts)
         return None if checkout is None or self._is_library(path) else self.tree / path.relative_to(checkout)
 
-    def import_roots(self, project: Path, configured: Sequence[str]) -> list[Path]:
-        """The usual roots, and the twin of every root through which the interpreter sees the checkout.
-
-        `project` is the folder in this tree that holds the settings.
-        """
+    @property
+    def twins(self) -> list[Path]:
+        """The twin of every root through which the interpreter sees the checkout."""
         installed = [*self.facts.path, *(package.parent for package in self.facts.own)]
-        mirrored = [root for root in map(self.mirror, installed) if root]
-        roots = [*(project / root for root in configured), *mirrored]
+        return [root for root in dict.fromkeys(map(self.mirror, installed)) if root]
+
+    def import_roots(self, project: Path, configured: Sequence[str]) -> list[Path]:
+        """The usual roots and the twins. `project` is the folder in this tree that holds the settings."""
+        roots = [*(project / root for root in configured), *self.twins]
         for top in (project, self.tree):
             roots += [top] if (top / "src" / "__init__.py").exists() else [top / "src", top]
         return [root for root in dict.fromkeys(roots) if root.is_dir()]
