@@ -40,13 +40,28 @@ def compare(
     everything: Annotated[
         bool, typer.Option("--all", help="Measure every benchmark in full, whatever the change reaches.")
     ] = False,
+    again: Annotated[
+        bool, typer.Option("--again", help="Repeat the last comparison on its flagged and unsure benchmarks.")
+    ] = False,
+    only: Annotated[
+        list[str] | None,
+        typer.Option(metavar="NAME", help="Measure only the benchmark of exactly this name. May be repeated."),
+    ] = None,
     shard: Annotated[str | None, typer.Option(metavar="I/N", help="Measure one part, for `bench merge`.")] = None,
+    costs: Annotated[
+        Path | None,
+        typer.Option(dir_okay=False, metavar="FILE", help="An earlier result, by which shards get equal work."),
+    ] = None,
     benchmarks: Annotated[
         Definition | None, typer.Option(help="Run this side's benchmark files on both sides.  [default: each its own]")
     ] = None,
     python: options.PythonOption = None,
     base_python: Annotated[str | None, typer.Option(metavar="PATH", help="Another interpreter for the base.")] = None,
     setup: options.SetupOption = None,
+    reuse_setup: Annotated[
+        bool | None,
+        typer.Option("--reuse-setup/--no-reuse-setup", help="Reuse the set-up's products if its inputs are equal."),
+    ] = None,
     exclusive: options.ExclusiveOption = False,
     fixed_allocator: options.AllocatorOption = None,
     output: options.OutputOption = None,
@@ -66,13 +81,15 @@ def compare(
     """
     from bench_cli.terminal import Terminal
     from bench_core.project.context import Context
-    from bench_core.workflows import compare as workflow
+    from bench_core.workflows.compare import compare as run
+    from bench_core.workflows.compare_request import CompareRequest
     from bench_core.workflows.suite import SuiteOptions
 
     suite = SuiteOptions(
         pytest_args=tuple(context.obj) or None,
         python=python,
         setup=setup,
+        reuse_setup=reuse_setup,
         budget=budget,
         timeout=timeout,
         exclusive=("*",) if exclusive else None,
@@ -80,7 +97,7 @@ def compare(
         project=project,
         testbed=testbed,
     )
-    request = workflow.CompareRequest(
+    request = CompareRequest(
         base,
         head,
         suite,
@@ -89,8 +106,11 @@ def compare(
         benchmarks=benchmarks and benchmarks.value,
         everything=everything,
         pr=pr,
+        again=again,
+        only=tuple(dict.fromkeys(only or ())),
         shard=_parse_shard(shard),
+        costs=costs,
         output=output,
         samples=samples,
     )
-    workflow.compare(Context(), Terminal(style, db, server), request)
+    run(Context(), Terminal(style, db, server), request)

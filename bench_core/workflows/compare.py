@@ -2,9 +2,8 @@
 
 import os
 from contextlib import ExitStack
-from dataclasses import dataclass
+from dataclasses import replace
 from datetime import UTC, datetime
-from pathlib import Path
 
 from bench_core.errors import BenchError
 from bench_core.measure.session import Measurement, Scope, Session, is_dirty
@@ -12,33 +11,24 @@ from bench_core.project.context import Context
 from bench_core.project.origin import Origin, find_origin
 from bench_core.project.policy import Policy
 from bench_core.project.revisions import default_base, identified
-from bench_core.project.rules import Overrules, binding_rules, is_proposed
+from bench_core.project.rules import binding_rules, is_proposed
 from bench_core.records import Comparison, Method, Side
+from bench_core.wording import count
+from bench_core.workflows.again import remember, repeated
+from bench_core.workflows.compare_request import CompareRequest
+from bench_core.workflows.costs import read_costs
 from bench_core.workflows.deliver import check_writable, deliver
 from bench_core.workflows.frontend import Frontend
 from bench_core.workflows.gate import conclude
-from bench_core.workflows.suite import SuiteOptions, find_suite, held_to
-
-
-@dataclass(frozen=True)
-class CompareRequest:
-    """Without `head`, the working tree is the head. Without `base`, it is where the head forked."""
-
-    base: str | None
-    head: str | None
-    suite: SuiteOptions
-    rules: Overrules
-    base_python: str | None = None
-    benchmarks: str | None = None
-    everything: bool = False
-    pr: int | None = None
-    shard: tuple[int, int] | None = None
-    output: Path | None = None
-    samples: Path | None = None
+from bench_core.workflows.suite import find_suite, held_to
 
 
 def compare(context: Context, frontend: Frontend, request: CompareRequest) -> None:
     check_writable(request.output, request.samples)
+    if request.again:
+        context, request = repeated(context, request)
+        frontend.tell(f"Measuring {count(len(request.only), 'benchmark')} again, with the working tree as the head.")
+    costs = read_costs(request.costs) if request.costs else {}
     repository = context.require_repository()
     for typed in filter(None, (request.base, request.head)):
         if os.path.lexists(context.folder / typed.partition("::")[0]) and not repository.lookup(typed):
@@ -58,12 +48,14 @@ def compare(context: Context, frontend: Frontend, request: CompareRequest) -> No
         suite = held_to(suite, rules, request.suite)
         notes.append("This change edits [tool.bench]. Thresholds, mutes and the gate are still the base's.")
 
-    with frontend.store(None if request.shard else origin.project) as store, ExitStack() as clean_up:
+    # Whoever names a benchmark wants it measured, whatever the change reaches.
+    trace = not (request.everything or request.only) and (dirty or base != head)
+    scope = Scope(request.shard, costs, request.only or None, request.benchmarks, trace=trace)
+    whole = not (request.shard or request.only)
+    with frontend.store(origin.project if whole else None) as store, ExitStack() as clean_up:
         with frontend.progress() as progress:
             # Removing the copies takes a while, so it waits until the result is safe.
             session = clean_up.enter_context(Session(suite, progress))
-            trace = not request.everything and (dirty or base != head)
-            scope = Scope(shard=request.shard, benchmarks=request.benchmarks, trace=trace)
             measured = session.compare(base, None if dirty else head, rules.policy, scope)
         comparison = paired_comparison(
             measured,
@@ -71,12 +63,31 @@ def compare(context: Context, frontend: Frontend, request: CompareRequest) -> No
             rules.policy,
             base=identified(measured.base, base, repository),
             head=identified(measured.head, head, repository, context.event).replace(dirty=dirty, branch=origin.branch),
-        ).replace(time=datetime.now(UTC), notes=(*measured.notes, *notes))
+        ).replace(time=datetime.now(UTC), notes=(*measured.notes, *notes), arguments=request.suite.pytest_args or ())
+        if request.only:
+            comparison = _as_selection(comparison, request)
         extras = {request.samples: measured.samples_json()} if request.samples else {}
-        deliver(context, frontend, comparison, None if request.shard else store.add, request.output, extras)
+        try:
+            deliver(context, frontend, comparison, store.add if whole else None, request.output, extras)
+        finally:
+            remember(context, frontend, replace(request, base=base), comparison)
     if measured.interruption:
         raise measured.interruption
     conclude((comparison, rules.fail_on))
+
+
+def _as_selection(comparison: Comparison, request: CompareRequest) -> Comparison:
+    """It says that it is one, and names no pull request, for which it could not speak."""
+    found = {row.name for row in comparison.rows}
+    notes = [f"This is a selection of {count(len(found), 'benchmark')}, and says nothing about the rest of the suite."]
+    if missing := [name for name in request.only if name not in found]:
+        unknown = f"has a benchmark called {' or '.join(map(repr, missing))}"
+        if not request.again:
+            raise BenchError(f"neither side {unknown}. --only takes a row's whole name, as --format json gives it")
+        if not found:
+            raise BenchError(f"neither side {unknown} any more. Run `bench compare` without --again")
+        notes.append(f"Neither side {unknown} any more.")
+    return comparison.replace(pr=None, notes=(*notes, *comparison.notes))
 
 
 def paired_comparison(measured: Measurement, origin: Origin, policy: Policy, *, base: Side, head: Side) -> Comparison:

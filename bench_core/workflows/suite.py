@@ -1,6 +1,7 @@
 """The suite that a measuring command means: the settings, with what the user typed in their place."""
 
 from dataclasses import asdict, dataclass, replace
+from typing import Any
 
 from bench_core.errors import BenchError
 from bench_core.measure.session import PATIENCE, Suite
@@ -16,6 +17,7 @@ class SuiteOptions:
     pytest_args: tuple[str, ...] | None = None
     python: str | None = None
     setup: str | None = None
+    reuse_setup: bool | None = None
     budget: float | None = None
     timeout: float | None = None
     exclusive: tuple[str, ...] | None = None
@@ -29,7 +31,7 @@ class SuiteOptions:
                 raise BenchError(f"--{label} may have at most {MAX_LABEL_LENGTH} characters")
 
     @property
-    def given(self) -> dict[str, object]:
+    def given(self) -> dict[str, Any]:
         return {key: value for key, value in asdict(self).items() if value is not None}
 
 
@@ -37,6 +39,8 @@ def find_suite(context: Context, options: SuiteOptions, base_python: str | None 
     settings, anchor = context.settings.model_copy(update=options.given), context.settings_folder
     # Typed arguments are relative to the current folder, and those in the settings to the file that holds them.
     folder = anchor if anchor and settings.pytest_args and not options.pytest_args else context.folder
+    if options.setup not in (None, context.settings.setup):
+        settings = settings.model_copy(update={"setup_inputs": ()})  # They are those of another command.
     return Suite(context.repository, folder, settings, base_python, anchor=anchor)
 
 
@@ -55,6 +59,7 @@ def held_to(suite: Suite, rules: Rules, options: SuiteOptions) -> Suite:
     held["reaches_all"] = tuple(dict.fromkeys((*base.reaches_all, *own.reaches_all)))
     # The base vouches for its own list of inputs to its own command. Otherwise the inputs are found by watching.
     held["setup_inputs"] = own.setup_inputs if (own.setup, own.setup_inputs) == (base.setup, base.setup_inputs) else ()
+    held["reuse_setup"] = base.reuse_setup and own.reuse_setup
     settings = own.model_copy(update=held | options.given)
     of_base = base.model_dump(include={"pytest_args", "import_roots", *(("setup", "python") if base.setup else ())})
     return replace(suite, settings=settings, base_settings=settings.model_copy(update=of_base | options.given))
