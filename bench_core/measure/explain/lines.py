@@ -68,6 +68,9 @@ class Lines:
         """The same hotspots, with `line`, `lines` and `side` filled in."""
         return tuple(self._located(spot, Function(spot.file, spot.function)) for spot in spots)
 
+    def is_on_one_side(self, function: Function) -> bool:
+        return (self._body(BASE, function) is None) != (self._body(HEAD, function) is None)
+
     def uses_changed_name(self, function: Function) -> bool:
         """Whether it names a constant or an import of its own file that the change gave another value."""
         old, new = (self._statements(side, Function(function.file, MODULE)) for side in (BASE, HEAD))

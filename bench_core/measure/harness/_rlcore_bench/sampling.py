@@ -1,0 +1,210 @@
+"""The instrument that samples where the calls spend their time, in every thread."""
+
+from __future__ import annotations
+
+import contextlib
+import cProfile
+import opcode
+import os
+import random
+import resource
+import sys
+import threading
+import time
+from collections.abc import Callable, Iterator
+from types import CodeType, FrameType
+from typing import TYPE_CHECKING, Any
+
+from . import allocator, exits, usage
+from .alarm import Unavailable, alarm
+from .timing import Calls
+
+if TYPE_CHECKING:
+    Stack = tuple[int, ...]  # The ids of code objects, outermost first.
+
+_BATCHES = 8
+_SETTLE_SECONDS = 0.01
+# A signal costs a sleeping thread up to this much CPU time, which is not the benchmark's.
+_WAKING_SECONDS = 60e-6
+_COMPILERS = ("torch._dynamo", "numba")
+_RESUME = opcode.opmap.get("RESUME")
+_STANDARD = os.path.dirname(threading.__file__) + os.sep  # noqa: PTH120
+_HAND_OVER = tuple(_STANDARD + name for name in ("threading.py", "queue.py", "selectors.py", "concurrent", "multiproc"))
+_ROOT = Calls.run.__code__
+_WHO = getattr(resource, "RUSAGE_THREAD", resource.RUSAGE_SELF)
+# Taken before a suite can patch them, as in `usage`.
+_SYSTEM = (time.clock_gettime, time.sleep, resource.getrusage)
+
+
+def inspect(
+    calls: Calls, *, warm_up: list[int], size: int, blocks: int, interval: float, tree: str, new_pages: bool
+) -> dict[str, Any]:
+    """Run blocks of the sizes in `warm_up`, then sample `blocks` more of `size` calls, every `interval` seconds.
+
+    `tree` holds the project's files. With `new_pages` the fixed allocator keeps no memory. The result has `codes`
+    (file, name, line), and `batches` of stacks: (positions in `codes`, CPU seconds, seconds of waiting).
+    """
+    ran = _warm_up(calls, warm_up)
+    sampler = _Sampler(interval)
+    try:
+        with contextlib.ExitStack() as stack:
+            stack.enter_context(exits.checked(lambda code: code.co_filename.startswith(tree) and ran(code)))
+            if new_pages:
+                stack.enter_context(allocator.keeping_nothing())
+            stack.enter_context(sampler.running())
+            for block in range(blocks):
+                sampler.batch = sampler.batches[block * _BATCHES // blocks]
+                with calls.round():
+                    calls.run(size)
+    except Unavailable as error:
+        return {"refused": str(error)}
+    return sampler.found()
+
+
+def _warm_up(calls: Calls, sizes: list[int]) -> Callable[[CodeType], bool]:
+    """Tells what the interpreter itself runs. What a compiler took over must keep its code, or it is compiled anew."""
+    watcher = cProfile.Profile()
+    for position, size in enumerate(sizes, 1):
+        with calls.round():
+            if position == len(sizes):
+                with contextlib.suppress(ValueError):  # The suite has a profiler of its own running.
+                    watcher.enable()
+            try:
+                calls.run(size)
+            finally:
+                watcher.disable()
+    ran = {id(entry.code): entry.code for entry in watcher.getstats()}
+    unseen = not ran or threading.active_count() > 1
+    if unseen and not any(name in sys.modules for name in _COMPILERS):
+        return lambda _: True
+    return lambda code: id(code) in ran
+
+
+class _Sampler:
+    """A signal is handled late during a compiled call, so each sample weighs the time since the one before."""
+
+    def __init__(self, interval: float) -> None:
+        self.batches: list[dict[Stack, list[float]]] = [{} for _ in range(_BATCHES)]
+        self.batch = self.batches[0]
+        self._interval, self._random = interval, random.Random()
+        self._codes: dict[int, CodeType] = {}
+        self._main, self._counts_sleeps = threading.get_ident(), usage._sees_sleep()
+        self._set_timer: Callable[[float], object] | None = None
+        self._resting: dict[int, tuple[CodeType, int]] = {}
+        self._spent: dict[int, float] = {}
+        self._last_at: dict[int, Stack] = {}
+        self._since = (0.0, 0.0, 0)
+        self._samples = 0
+
+    @contextlib.contextmanager
+    def running(self) -> Iterator[None]:
+        if len(sys._current_frames()) > 1:
+            _SYSTEM[1](_SETTLE_SECONDS)
+        # Where a thread stands between calls is where it has nothing to do.
+        for thread, frame in sys._current_frames().items():
+            self._resting[thread], self._spent[thread] = (frame.f_code, frame.f_lasti), _cpu_seconds(thread) or 0.0
+        switch_interval = sys.getswitchinterval()
+        with alarm(self._sample) as self._set_timer:
+            # The handler needs the GIL, and a short task on another thread would be over before it got that.
+            sys.setswitchinterval(min(switch_interval, self._interval))
+            try:
+                self._go_on()
+                yield
+            finally:
+                self._set_timer = None
+                sys.setswitchinterval(switch_interval)
+
+    def found(self) -> dict[str, Any]:
+        positions = {key: position for position, key in enumerate(self._codes)}
+        return {
+            "codes": [
+                (code.co_filename, getattr(code, "co_qualname", code.co_name), code.co_firstlineno)
+                for code in self._codes.values()
+            ],
+            "batches": [
+                [([positions[key] for key in stack], *seconds) for stack, seconds in batch.items()]
+                for batch in self.batches
+            ],
+            "samples": self._samples,
+        }
+
+    def _go_on(self) -> None:
+        sleeps, cpu, wall = _SYSTEM[2](_WHO).ru_nvcsw, usage.CLOCKS[1](), usage.CLOCKS[0]()
+        self._since = wall, cpu, sleeps
+        if self._set_timer:
+            # At a steady pace the samples could fall in step with the calls.
+            self._set_timer(self._interval * (0.5 + self._random.random()))
+
+    def _sample(self, _: int, frame: FrameType | None) -> None:
+        wall, cpu = usage.CLOCKS[0]() - self._since[0], usage.CLOCKS[1]() - self._since[1]
+        # A thread that never slept was only kept waiting by other programs.
+        slept = not self._counts_sleeps or _SYSTEM[2](_WHO).ru_nvcsw > self._since[2]
+        cpu = 0.0 if slept and cpu < _WAKING_SECONDS else min(cpu, wall)
+        try:
+            stack, timed, waits = self._stack(frame)
+            others = self._others(stack if waits else (), wall)
+            if timed:
+                self._samples += 1
+                self._charge(stack, waits, others, cpu, wall if slept else cpu)
+        except RecursionError:  # The benchmark stands at the limit, and must not fail by this handler's frames.
+            pass
+        self._go_on()
+
+    def _charge(self, stack: Stack, waits: bool, others: list[tuple[Stack, float]], cpu: float, wall: float) -> None:
+        """Share `wall` among the threads that worked. The rest of it was a wait."""
+        working = [(stack, cpu), *others]
+        total = sum(seconds for _, seconds in working)
+        for each, seconds in working:
+            if seconds:
+                self.batch.setdefault(each, [0.0, 0.0])[0] += seconds * min(1.0, wall / total)
+        # Beside a thread that works, the rest is the wait for the GIL or for a core.
+        if wall > total and total - cpu < _WAKING_SECONDS:
+            waiting = [each for each, _ in others] if waits and others else [stack]
+            for each in waiting:
+                self.batch.setdefault(each, [0.0, 0.0])[1] += (wall - total) / len(waiting)
+
+    def _others(self, waiter: Stack, wall: float) -> list[tuple[Stack, float]]:
+        """The other threads that are at a task, with their CPU seconds. They are shown under what waits for them."""
+        found = []
+        for thread, frame in sys._current_frames().items():
+            if thread == self._main:
+                continue
+            stack, _, waits = self._stack(frame)
+            idle = waits or self._resting.get(thread) == (frame.f_code, frame.f_lasti)
+            now, before = _cpu_seconds(thread), self._spent.get(thread, 0.0)
+            if now is None:
+                seconds = 0.0 if idle else wall
+            else:
+                # A new thread may get the id of one that has ended.
+                seconds, self._spent[thread] = now - before if now >= before else now, now
+            if not idle:
+                self._last_at[thread] = waiter + stack
+                found.append((waiter + stack, seconds))
+            elif seconds > _WAKING_SECONDS:
+                found.append((self._last_at.get(thread, waiter + stack), seconds))
+        return found
+
+    def _stack(self, frame: FrameType | None) -> tuple[Stack, bool, bool]:
+        """Its stack, whether that is inside a timed call, and whether it waits for another thread or process."""
+        if frame and (frame.f_lasti < 0 or frame.f_code.co_code[frame.f_lasti] == _RESUME):
+            frame = frame.f_back  # It has only just begun, so the time was its caller's.
+        waits = frame is not None and frame.f_code.co_filename.startswith(_HAND_OVER)
+        keys = []
+        while frame and frame.f_code is not _ROOT:
+            code = frame.f_code
+            if not code.co_filename.startswith(_HAND_OVER):
+                self._codes[id(code)] = code
+                keys.append(id(code))
+            frame = frame.f_back
+        return tuple(keys[::-1]), frame is not None, waits
+
+
+def _cpu_seconds(thread: int) -> float | None:
+    """Only Linux says. `pthread_getcpuclockid` would crash on a thread that has just ended, so the id is made here."""
+    native = getattr(threading._active.get(thread), "native_id", None)  # type: ignore[attr-defined]
+    if native is None or not sys.platform.startswith("linux"):
+        return None
+    try:
+        return _SYSTEM[0](~native << 3 | 6)
+    except OSError:
+        return None
