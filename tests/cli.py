@@ -56,7 +56,8 @@ def _fork(args, cwd, env):
 
 def _start_server():
     command = [sys.executable, "-P", Path(__file__).with_name("fork_server.py")]
-    env = {**_USUAL, "OPENBLAS_NUM_THREADS": "1", "PYTHONDONTWRITEBYTECODE": ""}
+    # A forked worker cannot choose its allocator, so all have the one in which memory is measured.
+    env = {**_USUAL, "OPENBLAS_NUM_THREADS": "1", "PYTHONDONTWRITEBYTECODE": "", "PYTHONMALLOC": "malloc"}
     server = subprocess.Popen(command, cwd="/", env=env, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True)
     atexit.register(server.stdin.close)
     return server

@@ -13,7 +13,7 @@ from bench_core.records import MetricChange, MetricVerdict, Verdict
 Values = Sequence[tuple[float, float]]
 """Base and head, in each pair of processes."""
 
-_VERDICTS = {
+METRIC_VERDICTS = {
     Verdict.SLOWER: MetricVerdict.WORSE,
     Verdict.FASTER: MetricVerdict.BETTER,
     Verdict.SAME: MetricVerdict.SAME,
@@ -52,11 +52,12 @@ def noisy(metric: Metric, values: Values, threshold: float, alpha: float, prior:
         off = seen.verdict is not MetricVerdict.SAME
         return Judged(seen.replace(low=None, high=None, verdict=MetricVerdict.UNSURE if off else seen.verdict), off)
     estimate = estimated(_gains(metric, values), prior if _positive(values) else None)
-    found = _VERDICTS[verdict(estimate, threshold, alpha)]
+    found = METRIC_VERDICTS[verdict(estimate, threshold, alpha)]
     if found is not MetricVerdict.SAME and len(values) < PAIRS_TO_FLAG:
         found = MetricVerdict.UNSURE
-    stands_out = abs(estimate.log_ratio) > max(math.log1p(threshold), estimate.margin(0.1))
-    return Judged(described(metric, values, found, estimate), found is MetricVerdict.UNSURE and stands_out)
+    off = abs(estimate.log_ratio) > max(math.log1p(threshold), estimate.margin(0.1))
+    change = _by_ratio(metric, values, found, estimate) if _positive(values) else by_difference(metric, values, found)
+    return Judged(change, found is MetricVerdict.UNSURE and off)
 
 
 def typical_variance(metric: Metric, rows: Sequence[Values]) -> float | None:
@@ -70,31 +71,51 @@ def typical_variance(metric: Metric, rows: Sequence[Values]) -> float | None:
     return statistics.median(variances) / math.log(2) if len(variances) >= _ROWS_FOR_PRIOR else None
 
 
-def estimated(gains: Sequence[float], prior: float | None = None) -> Estimate:
-    """The mean of two or more. A `prior` adds degrees of freedom, but never makes a noisy row look quieter."""
-    variance, freedom = statistics.variance(gains), len(gains) - 1
+def estimated(samples: Sequence[float], prior: float | None = None) -> Estimate:
+    """The mean of two or more, with a sixth off each end (Yuen).
+
+    A `prior` adds degrees of freedom, but never makes a noisy row look quieter.
+    """
+    count, cut = len(samples), len(samples) // 6
+    kept = sorted(samples)[cut : count - cut]
+    freedom = len(kept) - 1
+    variance = statistics.variance([kept[0]] * cut + kept + [kept[-1]] * cut) * (count - 1) * count
+    variance /= len(kept) * freedom
     if prior is not None:
         variance = max(variance, (freedom * variance + _PRIOR_FREEDOM * prior) / (freedom + _PRIOR_FREEDOM))
         freedom += _PRIOR_FREEDOM
-    return Estimate(statistics.fmean(gains), math.sqrt(variance / len(gains)), freedom)
+    return Estimate(statistics.fmean(kept), math.sqrt(variance / count), freedom)
 
 
-def described(metric: Metric, values: Values, found: MetricVerdict, estimate: Estimate | None = None) -> MetricChange:
-    """Each side's mean, geometric where all are positive, so that the two are in exactly the ratio of `change`."""
-    if not _positive(values):
-        base, head = (math.fsum(value / len(side) for value in side) for side in zip(*values, strict=True))
-        return MetricChange(unit=metric.unit, base=base, head=head, change=metric.change(base, head), verdict=found)
-    base, head = (
-        side[0] if len(set(side)) == 1 else statistics.geometric_mean(side) for side in zip(*values, strict=True)
-    )
-    estimate = estimate or (estimated(_gains(metric, values)) if len(values) > 1 else None)
-    low, high = (estimate.low, estimate.high) if estimate else (None, None)
+def stands_out(differences: Sequence[float], alpha: float) -> bool:
+    """Whether they are too far from zero to be noise."""
+    estimate = estimated(differences)
+    return abs(estimate.log_ratio) > estimate.margin(alpha)
+
+
+def by_difference(metric: Metric, values: Values, found: MetricVerdict, *, least_margin: float = 0.0) -> MetricChange:
+    """Each side's median, with the interval of their difference. The medians are in exactly the ratio of `change`."""
+    base, head = medians(values)
+    differences = [new - old for old, new in values]
+    margin = max(least_margin, estimated(differences).margin(0.05) if len(values) > 1 else 0.0)
+    ends = [end for value in (head - margin, head + margin) if (end := metric.change(base, value)) is not None]
+    low, high = sorted(ends) if len(ends) == 2 and (margin or len(values) > 1) else (None, None)
     ratio = metric.change(base, head)
     return MetricChange(unit=metric.unit, base=base, head=head, change=ratio, low=low, high=high, verdict=found)
 
 
+def _by_ratio(metric: Metric, values: Values, found: MetricVerdict, estimate: Estimate) -> MetricChange:
+    """Base is its median, and head stands to it in exactly the ratio of the estimate."""
+    base, head = medians(values)
+    if not math.isclose(metric.gain(base, head), estimate.log_ratio, abs_tol=1e-12):
+        head = base * (1 + estimate.change) ** (1 if metric.higher_is_better else -1)
+    shown = {"change": estimate.change, "low": estimate.low, "high": estimate.high}
+    return MetricChange(unit=metric.unit, base=base, head=head, verdict=found).replace(**shown)
+
+
 def _positive(values: Values) -> bool:
-    return min(map(min, values)) > SMALLEST
+    """Whether they have ratios, and ones that a float can hold."""
+    return all(min(pair) > SMALLEST and max(pair) / min(pair) < 1e100 for pair in values)
 
 
 def _gains(metric: Metric, values: Values) -> list[float]:

@@ -6,6 +6,7 @@ from typing import Self
 
 from bench_core.measure.comparing import Comparing
 from bench_core.measure.harness.pytest import Pytest
+from bench_core.measure.metrics.alone import Readings
 from bench_core.measure.progress import Progress
 from bench_core.measure.results import result, samples_json
 from bench_core.measure.schedule.alone import sample_alone
@@ -101,9 +102,10 @@ class Session:
         pairs = Pairs(self._workspace, self._harness(), [copy], timeout=self._suite.settings.timeout, apart=False)
         pairs.collect()
         samples: dict[str, list[Sample]] = {name: [] for name in pairs.found[HEAD]}
-        interruption = None
+        readings, interruption = Readings(samples, self._suite.settings), None
         try:
             sample_alone(pairs, samples, self._progress)
+            readings.measure(pairs, self._progress)
         except _INTERRUPTIONS as error:
             interruption = error
         for note in pairs.notes:
@@ -112,7 +114,11 @@ class Session:
             result(name, each) if each else Result(name=name, status=Status.SKIPPED, note="measuring was cut short")
             for name, each in samples.items()
         )
-        return Results(_side(copy, pairs), tuple(results), interruption)
+        return Results(_side(copy, pairs), tuple(map(readings.add_to, results)), interruption)
+
+    def leave_out_memory(self) -> None:
+        """From now on, spare the passes that measure it."""
+        self._suite = replace(self._suite, settings=self._suite.settings.model_copy(update={"memory": False}))
 
     def _harness(self) -> Pytest:
         return Pytest({BASE: self._base_suite.settings.pytest_args, HEAD: self._suite.settings.pytest_args})

@@ -1,0 +1,94 @@
+"""Which of the project's functions had asked for the memory that a call held at its peak.
+
+The memory in use is read whenever such a function is entered or left, so it does not matter who allocates.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import sys
+from collections.abc import Callable, Iterator
+from types import CodeType, FrameType
+from typing import Any
+
+from . import usage
+
+_PART_OF_THEIR_CALLER = ("<listcomp>", "<dictcomp>", "<setcomp>", "<genexpr>")
+
+
+class Owners:
+    """`read` gives the bytes in use, a size that includes them, and the most that this size has been.
+
+    `at_peak` is None if the calls outlasted `deadline`, and were no longer watched.
+    """
+
+    def __init__(self, root: str, read: Callable[[], tuple[int, int, int]], deadline: float) -> None:
+        self._root, self._read, self._deadline = root + os.sep, read, deadline
+        self._held: dict[CodeType | None, int] = {}
+        self._last = (0, 0, 0)
+        self.at_peak: dict[CodeType | None, int] | None = {}
+
+    @contextlib.contextmanager
+    def watching(self) -> Iterator[None]:
+        previous, self._last = sys.gettrace(), self._read()
+        sys.settrace(self._entered)
+        try:
+            yield
+        finally:
+            sys.settrace(previous)
+        self._charge(None)
+
+    def listed(self) -> list[list[Any]] | None:
+        """File, first line and bytes."""
+        if self.at_peak is None:
+            return None
+        return [
+            [code.co_filename, code.co_firstlineno, size] for code, size in self.at_peak.items() if code and size > 0
+        ]
+
+    def _is_own(self, code: CodeType) -> bool:
+        file = code.co_filename
+        return file.startswith(self._root) and "site-packages" not in file and code.co_name not in _PART_OF_THEIR_CALLER
+
+    def _entered(self, frame: FrameType, _event: str, _argument: object) -> Any:
+        if not self._is_own(frame.f_code):
+            return None
+        caller = frame.f_back
+        while caller and not self._is_own(caller.f_code):
+            caller = caller.f_back
+        self._charge(caller.f_code if caller else None)
+        frame.f_trace_lines = False
+        return self._left
+
+    def _left(self, frame: FrameType, event: str, _argument: object) -> Any:
+        if event == "return":
+            self._charge(frame.f_code)
+        return self._left
+
+    def _charge(self, owner: CodeType | None) -> None:
+        """Put down to `owner` what happened since the last reading."""
+        if self.at_peak is None or usage.CLOCKS[0]() > self._deadline:
+            self.at_peak = None
+            sys.settrace(None)
+            return
+        (was_in_use, size, old_peak), self._last = self._last, self._read()
+        in_use, _, peak = self._last
+        grown, held = in_use - was_in_use, self._held
+        if peak > old_peak:
+            self.at_peak = {**held, owner: held.get(owner, 0) + max(grown, peak - size)}
+        if grown > 0:
+            held[owner] = held.pop(owner, 0) + grown
+        elif grown < 0:
+            self._release(-grown)
+
+    def _release(self, freed: int) -> None:
+        """Nothing says whose memory was freed. It is taken to be that of the same size, or else the newest."""
+        held, newest_first = self._held, reversed(self._held)
+        for owner in sorted(newest_first, key=lambda each: abs(held[each] - freed) > freed // 50):
+            taken = min(freed, held[owner])
+            held[owner], freed = held[owner] - taken, freed - taken
+            if not held[owner]:
+                del held[owner]
+            if not freed:
+                return

@@ -1,0 +1,117 @@
+"""Untimed passes in which `_rlcore_bench/memory.py` watches the benchmarks' memory."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Literal
+
+from bench_core import wording
+from bench_core.errors import BenchError
+from bench_core.measure.progress import Progress
+from bench_core.measure.schedule.pairs import Pairs
+from bench_core.measure.schedule.plan import Plan, Sample
+from bench_core.measure.schedule.visits import Visit
+
+# All memory comes from one heap, in which large blocks have mappings of their own from the start.
+_ONE_HEAP = {"MALLOC_ARENA_MAX": "1", "MALLOC_MMAP_THRESHOLD_": "32768"}
+_ENVIRONMENTS = ({**_ONE_HEAP, "PYTHONMALLOC": "malloc"}, _ONE_HEAP)  # A free-threaded Python refuses the first.
+# A pass makes this share of the calls that the first few timed samples made.
+_SHARE_OF_CALLS, _SAMPLES = 0.1, 3
+_MOST_CALLS, _MOST_ROUNDS = 1000, 20
+_LEAST_SECONDS, _TIMES_SLOWER = 60.0, 50
+
+BLIND = {
+    "resident": "Memory that is not Python's or NumPy's was seen only as resident pages, to about half a megabyte. "
+    "Counting it takes glibc 2.33 or later.",
+    "unseen": "Only Python's and NumPy's memory was seen. Seeing torch's and other native memory takes Linux.",
+}
+
+
+@dataclass(frozen=True)
+class Footprint:
+    """One benchmark in one process. All figures are bytes.
+
+    `peak` may be off by `error`. `growth` is what each call leaves behind. `gpu` is None if torch did not tell, and
+    `other_gpu` names a library whose GPU memory it leaves out. `owners` has the file, first line and part of the
+    peak of each function, if they were asked for.
+    """
+
+    peak: int
+    error: int
+    growth: int
+    gpu: int | None
+    other_gpu: str | None
+    native: Literal["counted", "resident", "unseen"]
+    children: bool
+    owners: Sequence[tuple[str, int, int]] | None
+
+    def caveats(self) -> list[str]:
+        notes = [BLIND[self.native]] if self.native in BLIND else []
+        return notes + ["The memory of its child processes is not counted."] * self.children
+
+    def leak(self, who: str) -> str | None:
+        return f"{who} keeps {wording.size(self.growth)} more after every call." if self.growth else None
+
+    def gpu_caveat(self) -> str | None:
+        if self.other_gpu:
+            return f"GPU memory that is taken through {self.other_gpu} is not counted."
+        return "It was not measured, because torch did not tell." if self.gpu is None else None
+
+
+@dataclass(frozen=True)
+class Subject:
+    """A benchmark to watch, with the timed samples of one side."""
+
+    plan: Plan
+    samples: Sequence[Sample]
+
+    @property
+    def calls(self) -> int:
+        """The same on both sides, and enough to meet a rare cost that timing has found."""
+        share = _SHARE_OF_CALLS * sum(sum(sample.sizes) for sample in self.samples[:_SAMPLES])
+        return max(1, min(_MOST_CALLS, max(round(share), 2 * (self.plan.period or 0))))
+
+    @property
+    def limit(self) -> float:
+        return _LEAST_SECONDS + _TIMES_SLOWER * max(sample.seconds for sample in self.samples)
+
+
+def footprints(
+    pairs: Pairs, subjects: Mapping[str, Subject], progress: Progress, title: str, *, owners: bool = False
+) -> dict[str, dict[str, Footprint] | str]:
+    """One pass. A benchmark has a footprint for every side, or else a sentence on why it has none."""
+    if not subjects:
+        return {}
+
+    def watch(visit: Visit) -> Footprint | None:
+        subject, rounds = subjects[visit.name], visit.target.most_rounds
+        found = visit.worker.inspect(
+            "memory",
+            subject.limit,
+            count=subject.calls if rounds is None else max(1, min(rounds - 1, _MOST_ROUNDS, subject.calls)),
+            batches=rounds is None,
+            warm_up=rounds != 1,
+            root=str(pairs.copies[visit.side].layout.tree) if owners else None,
+        )
+        if not found:
+            return None
+        return replace(Footprint(**found), children=found["children"] or visit.worker.has_children())
+
+    progress.phase(title)
+    reason = ""
+    for env in _ENVIRONMENTS:
+        try:
+            visited = pairs.visit({name: each.plan for name, each in subjects.items()}, watch, env=env)
+        except BenchError as error:
+            reason = str(error).partition("\n")[0].removesuffix(" Its output:")
+            continue
+        results: dict[str, dict[str, Footprint] | str] = {}
+        for name, sides in visited.items():
+            found = {side: each.found for side, each in sides.items() if each.found}
+            why = next((each.outcome.reason for each in sides.values() if not each.found), None)
+            results[name] = found if len(found) == len(pairs.copies) else _not_measured(why or "it did not run again")
+        return results
+    return dict.fromkeys(subjects, _not_measured(reason))
+
+
+def _not_measured(reason: str) -> str:
+    return f"Its memory was not measured: {reason.rstrip('.')}."

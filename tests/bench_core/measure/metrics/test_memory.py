@@ -1,0 +1,169 @@
+import json
+
+import pytest
+
+from tests.projects import Project, by_test, oldest_python
+
+MB = 1_000_000
+# A variable that Python reads as it starts, so that the workers are real processes with their own allocator.
+UNFORKED = {"PYTHONUTF8": "1"}
+LIBRARY = """
+import ctypes, mmap
+
+
+libc = ctypes.CDLL(None)
+libc.malloc.restype, libc.free.argtypes = ctypes.c_void_p, [ctypes.c_void_p]
+kept, calls = [], 0
+
+def objects():
+    return [bytes(67) for _ in range({size} // 120)]
+
+def array():
+    import numpy
+    return numpy.ones({size}, "u1").max()
+
+def native():
+    libc.free(libc.malloc({size}))
+
+def mapped():
+    with mmap.mmap(-1, {size}) as pages:
+        pages[::4096] = bytes(len(range(0, {size}, 4096)))
+
+def steady():
+    return bytearray(1_000_000)
+
+def small():
+    return bytearray({size} // 100)
+
+def shrinks():
+    return bytearray(4_000_000 - {size})
+
+def nested():
+    table = steady()
+    scratch = bytearray({size})
+    return len(table) + len(scratch)
+
+def leaks():
+    kept.append(bytearray({leak}))
+
+def tensor(device="cpu"):
+    import torch
+    return torch.ones({size}, dtype=torch.uint8, device=device)
+"""
+SUITE = """
+import pytest
+import lib
+from clock import fake, spend
+
+@fake
+@pytest.mark.parametrize("kind", {kinds})
+def test_holds(benchmark, kind):
+    work = getattr(lib, kind)
+    benchmark.pedantic(lambda: (spend(1), work({arguments})), rounds=12)
+"""
+ALLOCATORS = ["objects", "array", "native", "mapped"]
+
+
+def library(size, leak=0):
+    return {"lib.py": LIBRARY.format(size=size, leak=leak)}
+
+
+def growing(folder, kinds, arguments="", files=()):
+    """A project whose working tree takes 1.25 MB where its commit took 1 MB."""
+    suite = SUITE.format(kinds=kinds, arguments=arguments)
+    project = Project(folder, {**library(MB), "test_suite.py": suite, **dict(files)})
+    project.write(library(1_250_000, leak=20_000))
+    return project
+
+
+def metric(comparison, kind, name="peak-memory"):
+    return by_test(comparison)[f"test_holds[{kind}]"]["metrics"][name]
+
+
+@pytest.fixture(scope="module")
+def compared(tmp_path_factory):
+    project = growing(tmp_path_factory.mktemp("memory"), [*ALLOCATORS, "steady", "small", "shrinks", "nested", "leaks"])
+    return project.compare("--all", env=UNFORKED)
+
+
+@pytest.mark.parametrize("kind", ALLOCATORS)
+def test_a_quarter_more_is_found_whoever_allocates(compared, kind):
+    peak = metric(compared, kind)
+    assert (peak["verdict"], peak["unit"]) == ("worse", "bytes")
+    assert (peak["base"], peak["head"]) == pytest.approx((MB, 1.25 * MB), rel=0.06)
+    assert peak["change"] == pytest.approx(-0.2, abs=0.02)
+    assert by_test(compared)[f"test_holds[{kind}]"]["verdict"] == "same"
+
+
+def test_less_memory_is_better_and_a_few_kilobytes_are_no_news(compared):
+    assert [metric(compared, kind)["verdict"] for kind in ("shrinks", "steady", "small")] == ["better", "same", "same"]
+    assert "gpu-memory" not in by_test(compared)["test_holds[steady]"]["metrics"]
+
+
+def test_growth_is_put_down_to_its_function_and_line(compared):
+    (spot,) = metric(compared, "nested")["hotspots"]
+    line = LIBRARY.splitlines().index("    scratch = bytearray({size})") + 1
+    assert (spot["function"], spot["file"], spot["lines"]) == ("nested", "lib.py", [line])
+    assert spot["head"] - spot["base"] == pytest.approx(0.25 * MB, rel=0.1)
+
+
+def test_memory_that_keeps_growing_is_noted(compared):
+    assert [note[:13] for note in metric(compared, "leaks")["notes"]] == ["Head keeps 20"]
+    assert metric(compared, "steady")["notes"] == []
+    (note,) = [note for note in compared["notes"] if "keeps growing" in note]
+    assert "test_holds[leaks]" in note
+
+
+@pytest.mark.parametrize(("device", "name"), [("cpu", "peak-memory"), ("cuda", "gpu-memory")])
+def test_a_tensor_is_seen_and_fails_the_gate_that_names_it(tmp_path, device, name):
+    if device == "cuda" and not pytest.importorskip("torch").cuda.is_available():
+        pytest.skip("needs a CUDA device")
+    project = growing(tmp_path, ["tensor"], repr(device))
+    peak = metric(project.compare("--fail-on", name, env=UNFORKED, expect=1), "tensor", name)
+    assert peak["verdict"] == "worse"
+    assert (peak["base"], peak["head"]) == pytest.approx((MB, 1.25 * MB), rel=0.02)
+
+
+def test_the_oldest_python_needs_nothing_installed(tmp_path):
+    project = growing(tmp_path, ["objects", "native"])
+    comparison = project.compare("--python", oldest_python())
+    assert [metric(comparison, kind)["verdict"] for kind in ("objects", "native")] == ["worse", "worse"]
+
+
+def test_memory_can_be_turned_off(tmp_path):
+    project = growing(tmp_path, ["native"], files={"pyproject.toml": "[tool.bench]\nmemory = false"})
+    assert "peak-memory" not in by_test(project.compare())["test_holds[native]"]["metrics"]
+
+
+def test_a_trial_has_its_memory_judged(tmp_path):
+    project = growing(tmp_path, ["steady"])
+    project.write({"test_suite.py": SUITE.format(kinds=["steady", "native"], arguments="")})
+    added = by_test(project.compare("--fail-on", "peak-memory", expect=1))["test_holds[native]"]
+    assert (added["verdict"], added["trial"]["metrics"]["peak-memory"]["verdict"]) == ("added", "worse")
+
+
+def test_a_benchmark_that_breaks_while_it_is_watched_keeps_its_time_and_is_unsure(tmp_path):
+    picky = "import os\ndef native():\n    assert 'PYTHONMALLOC' not in os.environ, 'not like this'\n"
+    project = growing(tmp_path, ["native"])
+    project.write({"lib.py": picky})
+    comparison = project.compare()
+    peak = metric(comparison, "native")
+    assert (comparison["rows"][0]["verdict"], peak["verdict"]) == ("same", "unsure")
+    assert "not like this" in peak["notes"][0]
+    assert any("Memory could not be measured" in note for note in comparison["notes"])
+
+
+def test_a_run_stores_its_peak(tmp_path):
+    project = growing(tmp_path / "project", ["native"])
+    project.bench("run", "--output", tmp_path / "run.json")
+    (result,) = json.loads((tmp_path / "run.json").read_text())["results"]
+    assert result["metrics"]["peak-memory"]["value"] == pytest.approx(1.25 * MB, rel=0.02)
+
+
+def test_bisect_follows_memory_when_nothing_is_slower(tmp_path):
+    project = growing(tmp_path, ["native"])
+    commits = [project.commit(library(size) | {"count": str(n)}) for n, size in enumerate([MB, 2 * MB, 2 * MB])]
+    found = json.loads(project.bench("bisect", project.first, "HEAD", "--format", "json").stdout)
+    assert found["notes"][0].startswith(f"The first commit that is worse in peak-memory is {commits[1]}")
+    refused = project.bench("bisect", project.first, "HEAD", "--metric", "peak", expect=2)
+    assert "'peak' is not measured here" in refused.stderr
