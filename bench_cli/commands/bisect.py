@@ -14,6 +14,10 @@ def bisect(
     context: typer.Context,
     good: Annotated[str, typer.Argument(help="A revision from before the slowdown.")],
     bad: Annotated[str, typer.Argument(help="A later revision that is slower.")],
+    metric: Annotated[
+        str | None,
+        typer.Option(metavar="NAME", help="Follow this, such as peak-memory.  [default: time, or else what is worse]"),
+    ] = None,
     style: options.FormatOption = options.Format.TABLE,
     threshold: options.ThresholdOption = None,
     budget: options.BudgetOption = None,
@@ -25,7 +29,7 @@ def bisect(
     testbed: options.TestbedOption = None,
     project: options.ProjectOption = None,
 ) -> None:
-    """Find the commit behind a slowdown.
+    """Find the commit behind a slowdown, or behind a worse metric.
 
     Arguments after -- go to pytest. --budget applies to each step.
     """
@@ -45,4 +49,4 @@ def bisect(
         project=project,
         testbed=testbed,
     )
-    workflow.bisect(Context(), Terminal(style), good, bad, suite, options.overrules(threshold))
+    workflow.bisect(Context(), Terminal(style), good, bad, suite, options.overrules(threshold), metric)
