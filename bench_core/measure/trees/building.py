@@ -9,7 +9,7 @@ from pathlib import Path
 
 from bench_core.errors import BenchError
 from bench_core.measure.progress import Progress
-from bench_core.measure.trees import inputs, products, shelf
+from bench_core.measure.trees import export, inputs, products, shelf
 from bench_core.measure.trees.interpreter import Facts
 from bench_core.measure.trees.watch import Activity, Watch
 from bench_core.measure.workspace import Workspace, last_lines
@@ -17,7 +17,7 @@ from bench_core.project.settings import Settings
 
 # Running a quicker one again costs less than any doubt about it.
 WORTH_KEEPING_SECONDS = 1.0
-_FORMAT = 2
+_FORMAT = 3
 
 
 class SetUpFailed(BenchError):
@@ -70,13 +70,14 @@ class SetUp:
 
     def reuse_or_run(self, *, afresh: bool) -> Built:
         """Unless it is to run `afresh`, this may raise `Spoilt`."""
+        export.settle_index(self.tree)
         watch, around = Watch(self.home), self._surroundings()
         declared = self._declared(watch)
         # Asking whether a file exists leaves no trace, so every name counts.
-        outlines = watch.outlines if declared is None else {name: watch.outlines[name] for name in declared}
+        outlines = {name: watch.outlines[name] for name in (inputs.visible(watch) if declared is None else declared)}
         place = self.workspace.folder.parent, len(products.mark_of(self.home)), self.cwd.relative_to(self.home)
-        key = inputs.digest(_FORMAT, self.settings.setup, declared is None, outlines, place, around)
-        if self.settings.reuse_setup and not afresh and (reused := self._reuse(key, watch)):
+        key = inputs.digest(_FORMAT, self.settings.setup, declared is None, place, around)
+        if self.settings.reuse_setup and not afresh and (reused := self._reuse(key, watch, outlines)):
             return reused
 
         watch.start()
@@ -90,6 +91,7 @@ class SetUp:
             commit=self.commit,
             seconds=seconds,
             inputs=inputs.depended_on(watch, done, declared),
+            outlines=outlines,
             asks_git=declared is None and inputs.asks_git(watch, done),
             written=[(name, status.st_mode, status.st_mtime_ns) for name, status in done.written.items()],
             removed=list(done.removed),
@@ -118,7 +120,7 @@ class SetUp:
         files = products.digests(self.home, self.tree, names, self.commit)
         # Git's answers are not among the inputs, and whoever switches reuse off doubts that the inputs decide.
         decided = self.settings.reuse_setup and not manifest.asks_git
-        return Built(files, inputs.digest(key, manifest.inputs, None if decided else files))
+        return Built(files, inputs.digest(key, manifest.inputs, manifest.outlines, None if decided else files))
 
     def _keep(self, key: str, manifest: products.Manifest, built: Built, around: str, *, lasting: bool) -> str:
         """Returns a remark if the products are not kept, or only for this run, whose sides meet the same outside."""
@@ -140,13 +142,15 @@ class SetUp:
             return f" Its products could not be kept for later runs: {error}."
         return ""
 
-    def _reuse(self, key: str, watch: Watch) -> Built | None:
-        obstacles: list[list[str]] = []
+    def _reuse(self, key: str, watch: Watch, outlines: Mapping[str, str]) -> Built | None:
+        obstacles: list[tuple[int, str, float]] = []
         for entry in shelf.entries(self.workspace, key):
             manifest = entry.manifest
             touched = {*manifest.inputs, *manifest.names}
-            if changed := {name for name in touched if watch.contents.get(name) != manifest.inputs.get(name)}:
-                obstacles.append(sorted(changed))
+            changed = {name for name in touched if watch.contents.get(name) != manifest.inputs.get(name)}
+            other = {name for name, _ in outlines.items() ^ manifest.outlines.items()}
+            if changed or other:
+                obstacles.append((len(changed | other), self._obstacle(changed, other), manifest.seconds))
                 continue
             try:
                 names = set(products.unpack(entry.archive, manifest, self.home))
@@ -163,9 +167,16 @@ class SetUp:
             self.progress.say(f"Reused the set-up's products from {source} for {self.label}. {outcome}")
             return replace(self._built(key, manifest, names), earlier=entry.earlier)
         if obstacles:
-            name = min(obstacles, key=len)[0].removeprefix(f"{self.tree.relative_to(self.home)}/")
-            self.progress.say(f"The set-up runs again for {self.label}: it depends on {name}, which differs.")
+            _, why, seconds = min(obstacles)
+            self.progress.say(f"The set-up, which took {seconds:.0f} s, runs again for {self.label}: {why}.")
         return None
+
+    def _obstacle(self, changed: Collection[str], other: Collection[str]) -> str:
+        """`changed` are inputs with another content, and `other` the files that came, went or changed their kind."""
+        name = min(changed or other).removeprefix(f"{self.tree.relative_to(self.home)}/")
+        if changed or self.settings.setup_inputs:
+            return f"it depends on {name}, which differs"
+        return f"it may look for {name}, which was added, removed or replaced. `setup-inputs` can rule that out"
 
     def _run_on_top(self, manifest: products.Manifest, names: Collection[str]) -> tuple[Activity, float]:
         """It can write this commit's version, while its build tool finds the sources older than what was built."""

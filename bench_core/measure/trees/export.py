@@ -7,6 +7,7 @@ linked worktree it needs no entry under the user's `.git`: two comparisons canno
 import os
 import re
 import shutil
+import time
 from pathlib import Path
 
 from bench_core.errors import BenchError
@@ -74,6 +75,17 @@ def export(repository: Repository, commit: str | None, tree: Path) -> list[str]:
         else:
             missing += [f"{path}/{deeper}" for deeper in export(inner, pinned, tree / path)]
     return missing
+
+
+def settle_index(tree: Path) -> None:
+    """Let git tell from sizes and times that a copy's files are unchanged. Else `git describe --dirty` reads all."""
+    index = tree / ".git" / "index"
+    if not index.exists():
+        return
+    Repository(tree).git("config", "core.trustCtime", "false")
+    Repository(tree).ask(*_WHOLE_AND_QUIET, "update-index", "-q", "--refresh")
+    # Git reads a file all the same if it was written in the same second as the index.
+    os.utime(index, (time.time() + 1,) * 2)
 
 
 def _left_out(repository: Repository) -> set[str]:

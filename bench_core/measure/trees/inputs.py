@@ -63,6 +63,11 @@ def _is_gits(name: str, watch: Watch) -> bool:
     return bool(folder) and f"{repository}/.git" in watch.contents
 
 
+def visible(watch: Watch) -> list[str]:
+    """All that a set-up could look for. What git keeps is reached by asking git."""
+    return [name for name in watch.contents if not _is_gits(name, watch)]
+
+
 def asks_git(watch: Watch, done: Activity) -> bool:
     """Git can give any file of any commit without a trace, so the inputs of such a set-up are not all known."""
     return any(_is_gits(name, watch) for name in done.read)
@@ -80,7 +85,9 @@ def without_by_products(watch: Watch, done: Activity) -> Activity:
 
 def depended_on(watch: Watch, done: Activity, declared: Collection[str] | None) -> dict[str, str]:
     """What each file must hold for the set-up to do the same again."""
-    read = done.read if declared is None else {name for name in done.read if name.endswith(COMPILED_SOURCES)}
+    sources = {name for name in watch.contents if name.endswith(COMPILED_SOURCES)}
+    # A compiler's cache or a container with a read-only mount can use a source and leave no trace.
+    read = done.read | sources if declared is None else done.read & sources
     # Whatever was declared, old products must not take the place of a file that has changed.
     names = {*read, *done.copied, *done.removed, *(name for name in done.written if name in watch.contents)}
     names = {name for name in names if not _is_gits(name, watch)}.union(declared or ())

@@ -34,15 +34,17 @@ class NotReusable(Exception):
 
 @dataclass(frozen=True)
 class Manifest:
-    """`inputs` has the digest that each file must have. Paths start at the copy's home.
+    """`inputs` has the digest that each file must have, and `outlines` all the files that there must be.
 
-    `written` has the path, mode and time of each product. Its content is in the archive, under its position.
+    `written` has the path, mode and time of each product. Its content is in the archive, under its position. Paths
+    start at the copy's home.
     """
 
     mark: str
     commit: str | None
     seconds: float
     inputs: dict[str, str]
+    outlines: dict[str, str]
     asks_git: bool
     written: list[tuple[str, int, int]]
     removed: list[str]

@@ -25,8 +25,8 @@ class Entry:
 
 
 def put(workspace: Workspace, key: str, home: Path, manifest: products.Manifest) -> Path:
-    """`key` stands for all that is known of the inputs before a set-up has run."""
-    file = workspace.folder / "products" / f"{key}-{digest(manifest.inputs)}.zip"
+    """`key` stands for the command and all its inputs outside the copy."""
+    file = workspace.folder / "products" / f"{key}-{digest(manifest.inputs, manifest.outlines)}.zip"
     with replacing(file) as output:
         products.pack(output, home, manifest)
     return file

@@ -11,7 +11,7 @@ import pytest
 from bench_core.measure.cache import DAY, replacing, trim
 from bench_core.measure.progress import Progress
 from bench_core.measure.trees import building, watch
-from bench_core.measure.trees.caveats import caveats
+from bench_core.measure.trees.caveats import caveats, changed_dependencies
 from bench_core.measure.trees.copies import Suite, prepare
 from bench_core.measure.trees.inputs import names_outside
 from bench_core.measure.trees.products import NotReusable, check_movable
@@ -48,7 +48,7 @@ class Builder(Progress):
             self.made = [
                 {name: (each.cwd / name).read_text(errors="replace") for name in each.built} for each in copies
             ]
-            self.notes = list(caveats(*copies))
+            self.notes, self.dependencies = list(caveats(*copies)), changed_dependencies(*copies)
         return len(self.tally.read_text())
 
     def texts(self, name="product"):
@@ -91,6 +91,7 @@ def test_a_file_that_is_only_looked_for_is_an_input(builder):
     builder.project.commit({"fast": ""})
     assert builder.run("if [ -e fast ]; then echo fast; else echo slow; fi > product") == 0
     assert builder.texts() == ["slow", "fast"]
+    assert "it may look for fast, which was added" in builder.said
 
 
 @pytest.mark.parametrize("use", ["cp source product", "ln source product", "mv source product"])
@@ -98,6 +99,13 @@ def test_a_file_is_an_input_however_its_content_travels(builder, use):
     builder.project.commit({"source": "two"})
     builder.run(use)
     assert builder.texts() == ["one", "two"]
+
+
+def test_compiled_sources_are_inputs_even_if_no_read_is_seen(builder):
+    builder.project.commit({"fast.c": "1"})
+    builder.project.commit({"fast.c": "22"})
+    builder.run("find fast.c -size 1c > product")
+    assert builder.texts() == ["fast.c", ""]
 
 
 def test_without_access_times_every_file_is_an_input(builder, monkeypatch):
@@ -131,6 +139,28 @@ def test_each_side_gets_its_own_version_from_one_build(builder):
     assert (builder.run(setup), builder.texts()) == (0, ["ONE", "ONE"])
     builder.project.commit({"source": "two"})
     assert (builder.run(setup), builder.texts()) == (1, ["ONE", "TWO"])
+
+
+@pytest.mark.parametrize("commits", [("HEAD", None), (None, "HEAD")])
+def test_asking_git_whether_the_tree_is_dirty_makes_no_file_an_input(builder, commits):
+    builder.project.write({"other": "c"})
+    setup = f"git describe --always --dirty > version; {MAKE}"
+    builder.run(setup, commits)
+    assert [version.endswith("-dirty") for version in builder.texts("version")] == [at is None for at in commits]
+    builder.project.commit({"lib.py": "", "README": "new"})
+    builder.run(setup, commits)
+    builder.project.commit({"README": "newer"})
+    assert (builder.run(setup, commits), builder.texts()) == (0, ["ONE", "ONE"])
+
+
+def test_dependencies_differ_by_what_is_declared_or_installed(builder):
+    builder.project.commit({"requirements.txt": "shop==2"})
+    folder = builder.site / "shop-2.dist-info"
+    install = f"mkdir {folder} && printf 'Name: Shop\\nVersion: 2' > {folder}/METADATA"
+    builder.run(f"if [ -e requirements.txt ]; then {install}; fi")
+    assert builder.dependencies == ["requirements.txt", "shop"]
+    builder.run(commits=("HEAD", "HEAD"))
+    assert builder.dependencies == []
 
 
 @pytest.mark.parametrize(
