@@ -12,7 +12,7 @@ from bench_cli.options import Format
 from bench_cli.stores import open_store, store_options
 from bench_core import wording
 from bench_core.errors import BenchError, GateFailed
-from bench_core.records import Comparison, Run
+from bench_core.records import Comparison, Run, Verdict
 from bench_core.report.markdown import render_markdown, render_run_markdown
 from bench_core.report.terminal import literal, render_comparison, render_run
 from bench_core.store import Store
@@ -62,7 +62,8 @@ class Terminal:
         console = stdout()
         with console.capture() as captured:
             width = console.width
-            console.print(render_run(record, width) if isinstance(record, Run) else render_comparison(record, width))
+            drawn = render_run(record, width) if isinstance(record, Run) else render_comparison(record, width)
+            console.print(drawn, crop=False)
         return captured.get().removesuffix("\n")
 
 
@@ -83,7 +84,8 @@ def tell(message: str) -> None:
 def tell_failure(failure: GateFailed) -> None:
     """A log may hold no table, so the first few benchmarks are listed."""
     names = failure.names
-    tell(f"The gate failed: {wording.count(len(names), 'benchmark')} {' or '.join(sorted(failure.verdicts))}.")
+    words = sorted(word if word in set(Verdict) else f"worse in {literal(word).plain}" for word in failure.verdicts)
+    tell(f"The gate failed: {wording.count(len(names), 'benchmark')} {' or '.join(words)}.")
     for name in names[:_MOST_NAMED]:
         tell(f"  {literal(name).plain}")
     if len(names) > _MOST_NAMED:

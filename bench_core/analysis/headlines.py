@@ -1,9 +1,12 @@
 """What a comparison comes to in one word, and which of its rows matter most."""
 
+import math
 from collections.abc import Iterable, Mapping
 
+from bench_core.analysis.moves import Kind, all_moves, moves
 from bench_core.project.policy import has_answer
 from bench_core.records import Comparison, Row, Verdict
+from bench_core.store import ComparisonSummary
 
 FLAGS = (Verdict.SLOWER, Verdict.FAILED, Verdict.FASTER)
 """The verdicts that a reader must hear of, most urgent first."""
@@ -13,37 +16,68 @@ URGENCY = (
     *(Verdict.UNSURE, Verdict.INCOMPARABLE, Verdict.ADDED, Verdict.REMOVED, Verdict.SKIPPED, Verdict.SAME),
 )
 
+NEWS = (Verdict.SLOWER, Verdict.FAILED, Kind.WORSE, Verdict.FASTER, Kind.BETTER)
+"""The flags of time and of the other metrics together, most urgent first."""
 
-def most_urgent(counts: Mapping[Verdict, int]) -> Verdict | None:
-    """The flag to lead with, if there is any."""
-    return next((verdict for verdict in FLAGS if counts.get(verdict)), None)
+_RANKS = {word: rank for rank, word in enumerate((*NEWS, Kind.NOTED, *URGENCY[len(FLAGS) :]))}
 
 
-def headline(comparison: Comparison) -> Verdict:
-    """The most urgent flag; else `unsure` if any row is or measuring was cut short; else `same`.
+def outcome(compared: Comparison | ComparisonSummary) -> dict[str, int]:
+    """For a list: the rows of each reported verdict, and how many of their other metrics got `worse` and `better`."""
+    if isinstance(compared, ComparisonSummary):
+        counts, worse, better = compared.counts, sum(compared.worse.values()), sum(compared.better.values())
+    else:
+        kinds = [move.kind for move in all_moves(compared.rows)]
+        counts, worse, better = compared.reported, kinds.count(Kind.WORSE), kinds.count(Kind.BETTER)
+    return dict([*counts.items(), (Kind.WORSE, worse), (Kind.BETTER, better)])
+
+
+def most_urgent(counts: Mapping[str, int]) -> Verdict | Kind | None:
+    """The news to lead with, if there is any."""
+    return next((word for word in NEWS if counts.get(word)), None)
+
+
+def headline(comparison: Comparison) -> Verdict | Kind:
+    """The most urgent news; else `unsure` if a row is, a metric has a note or measuring was cut short; else `same`.
 
     It is `incomparable` if nothing was compared.
     """
-    counts = comparison.reported
-    if flag := most_urgent(counts):
-        return flag
-    if counts[Verdict.UNSURE] or comparison.partial:
+    if news := most_urgent(outcome(comparison)):
+        return news
+    if comparison.reported[Verdict.UNSURE] or comparison.partial or all_moves(comparison.rows):
         return Verdict.UNSURE
     return Verdict.SAME if has_answer(comparison) else Verdict.INCOMPARABLE
 
 
+def gist(row: Row) -> Verdict | Kind:
+    """The more urgent of its verdict and what its other metrics did."""
+    found = moves(row)
+    return found[0].kind if found and _RANKS[found[0].kind] < _RANKS[row.verdict] else row.verdict
+
+
+def is_flagged(row: Row) -> bool:
+    """Whether its time or another metric got better or worse, or it failed."""
+    return gist(row) in NEWS
+
+
 def stands_out(row: Row) -> bool:
-    """Whether it is flagged, or unsure with an interval that leaves out zero."""
+    """Whether it is flagged, has a metric that moved, or is unsure with an interval that leaves out zero."""
+    if moves(row):
+        return True
     if row.verdict is Verdict.UNSURE and row.low is not None and row.high is not None:
         return not row.low <= 0 <= row.high
     return row.verdict in FLAGS
 
 
 def by_urgency(rows: Iterable[Row]) -> list[Row]:
-    """Slower rows first, worst on top; then failed, faster and unsure by size, and the rest in suite order."""
+    """In the order of `NEWS`, then unsure rows, each by size. The rest keep the suite's order, untouched ones last."""
 
     def key(row: Row) -> tuple[int, float]:
-        by_size = row.verdict in (Verdict.SLOWER, Verdict.FASTER, Verdict.UNSURE)
-        return URGENCY.index(row.verdict), -abs(row.change or 0.0) if by_size else 0.0
+        word = gist(row)
+        if isinstance(word, Kind):
+            change = moves(row)[0].metric.change
+            return _RANKS[word], -math.inf if change is None else -abs(change)
+        by_size = word in (Verdict.SLOWER, Verdict.FASTER, Verdict.UNSURE)
+        return _RANKS[word], -abs(row.change or 0.0) if by_size else row.untouched
 
     return sorted(rows, key=key)

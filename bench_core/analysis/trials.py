@@ -4,6 +4,7 @@ Its row compares two different definitions, or has only one side. Its trial comp
 is what a reader is shown, unless that would hide a verdict which fails the gate.
 """
 
+from bench_core.analysis.moves import reported_metrics
 from bench_core.records import Comparison, Row, Trial, Verdict
 
 PARTIAL = "Measuring was cut short, so this result is partial. It fails every gate, and is not stored."
@@ -19,6 +20,7 @@ def as_reported(comparison: Comparison) -> Comparison:
 
 
 def _folded(row: Row, trial: Trial) -> Row:
+    row = row.replace(metrics=reported_metrics(row))
     if trial.change is None:
         # Figures from two definitions would only mislead, unless they are what fails the gate.
         hidden = dict.fromkeys(("change", "low", "high") if row.reported is Verdict.UNSURE else ())
@@ -29,7 +31,7 @@ def _folded(row: Row, trial: Trial) -> Row:
         return row.replace(trial=None, notes=(*row.notes, gist))
     # An edited row's own notes explain numbers that are no longer shown.
     notes = gist, *(row.notes if row.change is None else ()), *trial.notes
-    numbers = trial.model_dump(exclude={"definition", "verdict", "notes"})
+    numbers = {name: value for name, value in trial if name not in ("definition", "verdict", "notes", "metrics")}
     return row.replace(**numbers, trial=None, verdict=row.reported, notes=notes)
 
 

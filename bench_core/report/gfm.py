@@ -47,6 +47,11 @@ def link(title: str, address: str) -> str:
     return f"[{prose(title)}]({quote(address, safe='%/:?&=@[]+')})"
 
 
+def linked(markdown: str, address: str) -> str:
+    """A link around text that is Markdown already. The address keeps its fragment."""
+    return f"[{markdown}]({quote(address, safe='%/:?&=@[]+#')})"
+
+
 def table(headers: Sequence[str], rows: Iterable[Sequence[str]], *, left: Sequence[str] = ("Name",)) -> str:
     """A table of cells that are Markdown already: pass users' text through `code` or `prose` first.
 

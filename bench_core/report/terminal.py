@@ -5,6 +5,7 @@ import re
 import textwrap
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
+from itertools import filterfalse
 
 from rich.cells import cell_len
 from rich.console import Group, RenderableType
@@ -13,17 +14,24 @@ from rich.text import Text
 
 from bench_core import wording
 from bench_core.analysis.headlines import by_urgency
+from bench_core.analysis.moves import Kind, moves
+from bench_core.analysis.reach import is_folded, label_counts, shared_causes
+from bench_core.analysis.repeats import repeat_commands
 from bench_core.analysis.trials import PARTIAL, as_reported
-from bench_core.records import Comparison, Row, Run, Verdict
+from bench_core.records import Code, Comparison, Row, Run, Verdict
 from bench_core.report import answers
 
 _GAP = 2
 _MOST_NAMED = 5
-_STYLES = {
+_MOST_LISTED = 10
+_STYLES: dict[str, str] = {
     Verdict.SLOWER: "bold red",
     Verdict.FAILED: "bold red",
     Verdict.FASTER: "bold green",
     Verdict.UNSURE: "yellow",
+    Kind.WORSE: "bold red",
+    Kind.BETTER: "bold green",
+    Kind.NOTED: "yellow",
 }
 
 
@@ -46,7 +54,7 @@ def plain_table(*headers: str, left: Sequence[str] = ("Name",)) -> Table:
 def render_comparison(comparison: Comparison, width: int) -> RenderableType:
     """To fit `width`, the names lose what they share, then Max and Mean go, and only then do names wrap."""
     comparison = as_reported(comparison)
-    rows = by_urgency(comparison.rows)
+    rows = by_urgency(filterfalse(is_folded, comparison.rows))
     columns = _number_columns(rows)
     names = [row.name for row in rows]
     folder = "" if _fits(names, _room(columns, width)) else _shared_folder(names)
@@ -56,15 +64,20 @@ def render_comparison(comparison: Comparison, width: int) -> RenderableType:
     title = f"{wording.side(comparison.head)} against {wording.side(comparison.base)} on {comparison.testbed}"
     return Group(
         literal(title, "bold"),
+        *([literal(reach, "bold")] if (reach := answers.reach(comparison)) else []),
         literal(wording.method(comparison), "dim"),
         *([literal(f"Names begin with {folder}", "dim")] if folder else []),
         "",
-        _fitted(names, columns, width),
-        *_explanations(rows, folder, width),
+        *([_fitted(names, columns, width)] if rows or not comparison.rows else []),
+        *_folded(len(comparison.rows) - len(rows)),
+        *_explanations(by_urgency(comparison.rows), folder, width),
+        *_causes(rows, folder, width),
+        *_uncovered(comparison.uncovered, width),
+        *_commands(list(repeat_commands(comparison, rows).values())),
         "",
         *([literal(unseen, "dim")] if (unseen := wording.unseen(comparison)) else []),
         *(literal(f"Note: {note}") for note in comparison.notes),
-        literal(answers.tally(comparison.counts), "bold"),
+        literal("; ".join([answers.tally(label_counts(comparison.rows)), *answers.moved(comparison)]), "bold"),
     )
 
 
@@ -92,11 +105,16 @@ def _number_columns(rows: Sequence[Row]) -> dict[str, list[Text]]:
         "Mean": [literal(wording.measure(row.mean, row.unit)) for row in rows],
         "Ops/s": [literal(wording.rate(row.head, row.unit)) for row in rows],
         "On base": [literal(wording.rate(row.base, row.unit)) for row in rows],
-        "Change": [literal(wording.percent(row.change), _STYLES.get(row.verdict, "")) for row in rows],
+        "Change": [literal(wording.change(row), _STYLES.get(row.verdict, "")) for row in rows],
         "95% interval": [literal(wording.interval(row), "dim") for row in rows],
         **({"Watched": watched} if any(row.watched for row in rows) else {}),
         "Verdict": [literal(wording.verdict(row), _STYLES.get(row.verdict, "")) for row in rows],
     }
+
+
+def _folded(amount: int) -> Iterator[RenderableType]:
+    if amount:
+        yield literal(f"Not listed: {wording.count(amount, 'untouched benchmark')}. See --format markdown.", "dim")
 
 
 def _room(columns: Mapping[str, Sequence[Text]], width: int) -> int:
@@ -121,10 +139,9 @@ def _wrapped(name: str, room: int) -> Text:
 
 def _explanations(rows: Sequence[Row], folder: str, width: int) -> Iterator[RenderableType]:
     """Notes and hotspots under the table. Rows with the same thing to say share one entry."""
-    entries: dict[tuple[str, ...], list[Row]] = {}
+    entries: dict[tuple[tuple[str, str], ...], list[Row]] = {}
     for row in rows:
-        lines = (*row.notes, *(f"{wording.growth(spot)} in {wording.place(spot)}" for spot in row.hotspots))
-        if lines:
+        if lines := tuple(_reasons(row)):
             entries.setdefault(lines, []).append(row)
     verdicts = Counter(row.verdict for row in rows)
     for lines, sharing in entries.items():
@@ -133,12 +150,57 @@ def _explanations(rows: Sequence[Row], folder: str, width: int) -> Iterator[Rend
         if count > _MOST_NAMED and Counter(row.verdict for row in sharing) == {verdict: verdicts[verdict]}:
             yield literal(f"All {count:,} {verdict} benchmarks", "bold")
         else:
-            yield from (literal(row.name.removeprefix(folder), "bold") for row in sharing[:_MOST_NAMED])
-            if count > _MOST_NAMED:
-                yield literal(f"and {count - _MOST_NAMED:,} more", "bold")
-        for line in lines:
-            parts = textwrap.wrap(literal(line).plain, max(width - 4, 1), break_on_hyphens=False)
-            yield Text("  " + "\n    ".join(parts))
+            yield from _named(sharing, folder)
+        yield from (_indented(line, width, style) for line, style in lines)
+
+
+def _reasons(row: Row) -> Iterator[tuple[str, str]]:
+    """Lines with their styles."""
+    yield from ((line, "") for line in (*row.notes, *map(wording.hotspot, row.hotspots)))
+    for move in moves(row):
+        yield wording.metric_change(move.name, move.metric), _STYLES[move.kind]
+        spots = (wording.hotspot(spot, move.metric.unit) for spot in move.metric.hotspots)
+        yield from ((f"  {line}", "") for line in (*move.metric.notes, *spots))
+
+
+def _causes(rows: Sequence[Row], folder: str, width: int) -> Iterator[RenderableType]:
+    shared = shared_causes(rows)
+    if shared:
+        yield from ("", literal("How the change reaches them", "bold"))
+    for each in shared[:_MOST_LISTED]:
+        names = [answers.all_reached(each.rows)] if each.everywhere else [t.plain for t in _named(each.rows, folder)]
+        yield from (_indented(name, width) for name in names)
+        yield from (_indented(f"  {line}", width) for line in _first(list(map(wording.cause, each.causes))))
+    if left := sum(len(each.causes) for each in shared[_MOST_LISTED:]):
+        yield _indented(f"and {wording.count(left, 'more cause')}, which --format json has", width)
+
+
+def _uncovered(functions: Sequence[Code], width: int) -> Iterator[RenderableType]:
+    if functions:
+        yield from ("", literal(answers.uncovered(functions), "bold"))
+        yield from (_indented(line, width) for line in _first(list(map(wording.place, functions)), _MOST_LISTED))
+
+
+def _commands(lines: Sequence[str]) -> Iterator[RenderableType]:
+    if lines:
+        yield from ("", literal(f"To measure {'it' if len(lines) == 1 else 'one'} again", "bold"))
+        # The terminal wraps these itself, so that a copy of one is still a single line.
+        yield from (Text(f"  {line}", no_wrap=True, overflow="ignore") for line in _first(lines))
+
+
+def _named(rows: Sequence[Row], folder: str) -> list[Text]:
+    return [literal(name, "bold") for name in _first([row.name.removeprefix(folder) for row in rows])]
+
+
+def _first(lines: Sequence[str], most: int = _MOST_NAMED) -> list[str]:
+    return [*lines[:most], *filter(None, [wording.more(len(lines) - most)])]
+
+
+def _indented(line: str, width: int, style: str = "") -> Text:
+    """Its own indent is kept, and its later lines get a deeper one."""
+    indent = "  " * (1 + line.startswith("  "))
+    parts = textwrap.wrap(literal(line).plain.lstrip(), max(width - len(indent) - 2, 1), break_on_hyphens=False)
+    return Text(indent + f"\n{indent}  ".join(parts), style)
 
 
 def _shared_folder(names: Sequence[str]) -> str:

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from pathlib import Path
 
+from bench_core.analysis.moves import all_moves
 from bench_core.errors import BenchError
 from bench_core.formats import read_comparison
 from bench_core.github.artifact import read_artifact, vouch
@@ -14,6 +15,7 @@ from bench_core.project.event import Event
 from bench_core.project.provenance import Overrides
 from bench_core.project.revisions import identified
 from bench_core.records import MAX_LABEL_LENGTH, Comparison
+from bench_core.report.links import Links
 from bench_core.wording import short_commit
 from bench_core.workflows.deliver import write_file
 from bench_core.workflows.frontend import Frontend
@@ -40,7 +42,7 @@ def comment(context: Context, frontend: Frontend, request: CommentRequest) -> No
     comparison = _labelled(comparison, labels)
     if request.output:
         write_file(request.output, comparison.model_dump_json())
-    summarised = write_summary(comparison, report_links(comparison, request.server, {}), context.env)
+    summarised = write_summary(comparison, _links(context, comparison, request.server, to_job=False), context.env)
 
     if not current:
         frontend.tell("No comment: the pull request has moved on to a newer commit.")
@@ -85,13 +87,21 @@ def _labelled(comparison: Comparison, labels: Overrides) -> Comparison:
     return comparison.replace(project=project, testbed=testbed)
 
 
+def _links(context: Context, comparison: Comparison, server: str | None, *, to_job: bool) -> Links:
+    dashboard = report_links(comparison, server, {})
+    host, name = context.env.get("GITHUB_SERVER_URL"), context.env.get("GITHUB_REPOSITORY")
+    titled = report_links(comparison, server, context.env) if to_job else dashboard
+    return Links(titled, f"{host}/{name}" if host and name else None, next(iter(dashboard.values()), None))
+
+
 def _post(context: Context, comparison: Comparison, number: int, request: CommentRequest) -> str:
     with connect(context.env) as client:
         pull = client.pull_request(number)
         moved = f"The pull request's head is `{short_commit(pull.head)}`, which this comparison did not measure."
         notes = () if is_current(comparison, pull) else (moved,)
-        draft = Draft(comparison, report_links(comparison, request.server, context.env), notes)
-        outcome = post(client, pull, draft, only_changes=request.only_changes)
+        draft = Draft(comparison, _links(context, comparison, request.server, to_job=True), notes)
+        moved_metric = any(not move.row.muted for move in all_moves(comparison.rows))
+        outcome = post(client, pull, draft, only_changes=request.only_changes and not moved_metric)
     return {
         Outcome.CREATED: f"Commented on pull request {number}.",
         Outcome.UPDATED: f"Updated the comment on pull request {number}.",

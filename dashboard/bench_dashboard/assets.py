@@ -13,6 +13,7 @@ _TYPES = {
     "style.css": "text/css",
     "page.js": "text/javascript",
     "charts.js": "text/javascript",
+    "flame.js": "text/javascript",
     "plotly.min.js": "text/javascript",
     "icon.svg": "image/svg+xml",
 }

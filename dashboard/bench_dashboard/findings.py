@@ -12,16 +12,17 @@ from typing import Any
 from bench_core.analysis import pulls
 from bench_core.analysis.baselines import NoBaselineError, against_latest, between_runs, latest_run
 from bench_core.analysis.conditions import Conditions, obstacles
+from bench_core.analysis.headlines import outcome
 from bench_core.analysis.pulls import Stored
 from bench_core.analysis.trends import Trend, read_trend
 from bench_core.errors import BenchError
 from bench_core.project.policy import Policy
-from bench_core.records import Comparison, Verdict
+from bench_core.records import Comparison
 from bench_core.store import ComparisonSummary, RunSummary
 from bench_dashboard.memo import Later, Memo
 from bench_db import SqlStore
 
-Counts = dict[Verdict, int]
+Counts = dict[str, int]
 
 OVERVIEW_PULLS = 8
 _QUIET_SECONDS = 1.0
@@ -158,7 +159,7 @@ class Findings:
 
     def _count(self, stored: Stored) -> Counts:
         try:
-            return (stored if isinstance(stored, ComparisonSummary) else self.against_base(stored)).counts
+            return outcome(stored if isinstance(stored, ComparisonSummary) else self.against_base(stored))
         except NoBaselineError:
             return {}
 

@@ -4,20 +4,22 @@ from datetime import UTC, datetime
 
 import numpy as np
 from jinja2 import Environment, PackageLoader, StrictUndefined
-from markupsafe import Markup
+from markupsafe import Markup, escape
 from pydantic_core import to_json
 
 from bench_core import wording
-from bench_core.analysis.headlines import most_urgent
+from bench_core.analysis.headlines import most_urgent, outcome
+from bench_core.analysis.moves import moves
 from bench_core.analysis.rows import shown_value
 from bench_core.analysis.trends import Track
 from bench_core.metrics import Metric
-from bench_core.records import DETACHED, OPS, Verdict
-from bench_core.report import levels
+from bench_core.records import DETACHED, OPS, Cause, Hotspot, Verdict
+from bench_core.report import answers, levels
+from bench_core.report.links import Source
 from bench_dashboard import names, plot
 
 _STEPS = ((86400, "day"), (3600, "hour"), (60, "minute"))
-_VERDICTS = [Verdict(word) for word in ("slower", "failed", "faster", "unsure", "same")]
+_LEADING = ("slower", "failed", "worse", "faster", "better", "noted", "unsure", "same")
 
 
 def when(time: datetime) -> str:
@@ -43,6 +45,20 @@ def code(text: str) -> Markup:
     """A message of the tool's own, with its `commands` set as code."""
     pieces = enumerate(text.split("`"))
     return Markup("").join(Markup("<code>{}</code>").format(piece) if n % 2 else piece for n, piece in pieces)
+
+
+def cause(which: Cause) -> Markup:
+    return Markup(wording.cause(which, lambda name: f"<code>{escape(name)}</code>", escape))
+
+
+def blame(spot: Hotspot, source: Source) -> Markup:
+    """All of its own text is numbers and fixed words."""
+
+    def span(text: str, first: int, last: int) -> str:
+        address = source.address(spot.file, first, last, spot.side)
+        return f'<a href="{escape(address)}">{text}</a>' if address else text
+
+    return Markup(wording.blame(spot, span))
 
 
 def breakable(name: str) -> str:
@@ -76,6 +92,8 @@ templates = Environment(
 templates.filters.update(
     when=when,
     breakable=breakable,
+    blame=blame,
+    cause=cause,
     code=code,
     lane=lambda what: names.lane(what.testbed, what.setting),
     named=named,
@@ -86,13 +104,16 @@ templates.filters.update(
 )
 templates.globals.update(
     wording=wording,
+    answers=answers,
     levels=levels,
     split=names.split,
     most_urgent=most_urgent,
+    moves=moves,
+    outcome=outcome,
     shown_value=shown_value,
     Metric=Metric,
     OPS=OPS,
-    VERDICTS=[*_VERDICTS, *(verdict for verdict in Verdict if verdict not in _VERDICTS)],
+    LABELS=list(dict.fromkeys([*_LEADING, *Verdict, wording.UNTOUCHED])),
 )
 
 

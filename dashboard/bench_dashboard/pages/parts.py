@@ -1,5 +1,6 @@
 """Tables and blocks that several pages show."""
 
+from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from itertools import filterfalse
@@ -8,13 +9,16 @@ from typing import Annotated, Any
 from fastapi import Path, Query
 
 from bench_core import wording
-from bench_core.analysis.headlines import by_urgency, headline, stands_out
+from bench_core.analysis.headlines import by_urgency, gist, headline, outcome, stands_out
+from bench_core.analysis.moves import Kind, moves
+from bench_core.analysis.reach import is_folded, labels
 from bench_core.analysis.trials import as_reported
 from bench_core.metrics import Metric
 from bench_core.records import Comparison, Result, Row, Verdict
 from bench_core.report import answers
 from bench_core.report.csv import Cell
 from bench_core.report.export import metric_columns
+from bench_core.report.links import Source
 from bench_core.store import ComparisonSummary
 from bench_dashboard import names, plot
 from bench_dashboard.change_chart import change_chart
@@ -32,18 +36,28 @@ _ROW_COLUMNS = {
     **fields("name", "unit", "max", "mean", "head", "base", "change", "low", "high", "verdict", "muted"),
     "notes": lambda row: " ".join(row.notes),
     "functions": lambda row: "; ".join(f"{wording.place(s)} {wording.growth(s)}" for s in row.hotspots),
-    **fields("watched"),
+    **fields("watched", "reached", "untouched"),
+    "causes": lambda row: "; ".join(map(wording.cause, row.causes)),
+    "hotspots": lambda row: "; ".join(map(wording.hotspot, row.hotspots)),
+    "metrics": lambda row: "; ".join(wording.metric_change(move.name, move.metric) for move in moves(row)),
 }
 
 
 @dataclass(frozen=True)
 class Judged:
-    """What `judged.html` shows of a comparison. `families` is empty when the order keeps none together."""
+    """What `judged.html` shows of a comparison. `families` is empty when the order keeps none together.
+
+    `folded` counts the untouched rows that the table leaves out. `id` is that of a comparison shown as it was stored.
+    """
 
     comparison: Comparison
-    lead: Verdict
+    lead: Verdict | Kind
     answer: str
-    counts: Counts
+    reach: str | None
+    counts: Counter[str]
+    folded: int
+    id: int | None
+    source: Source
     scale: ChangeScale
     chart: plot.Figure | None
     families: dict[str, str]
@@ -51,28 +65,49 @@ class Judged:
     tables: tuple[Table[Any], ...]
 
 
-def judged(view: View, comparison: Comparison, /, **visitor: int | None) -> Judged:
+def judged(view: View, comparison: Comparison, /, *, as_stored: bool = True, **visitor: int | None) -> Judged:
     """`visitor` names the run or comparison whose point a benchmark's page is to draw."""
     lead, answer, comparison = headline(comparison), answers.sentence(comparison), as_reported(comparison)
     families = names.families(row.name for row in comparison.rows)
     wanted = view.asked("verdict")
-    rows = [row for row in _by_family(comparison.rows, families) if wanted in ("", row.verdict)]
+    rows = [row for row in _by_family(comparison.rows, families) if wanted in ("", "all", *labels(row))]
+    folded = 0 if wanted or view.asked("q") or view.asked("csv") else sum(map(is_folded, rows))
+    rows = list(filterfalse(is_folded, rows)) if folded else rows
     table = view.arranged(Table("rows", rows, _ROW_COLUMNS).searched(view.asked("q"), lambda row: row.name))
     if table.sort.removeprefix("-") not in ("", "name") or len(set(families.values())) < 2:
         families = {}
-    scale = ChangeScale.of(table.items, comparison.threshold)
+    measured = [row for row in table.items if not row.untouched]
+    scale = ChangeScale.of(measured, comparison.threshold)
     link = view.benchmarks(testbed=comparison.testbed, **visitor)
-    drawn = () if view.asked("csv") else table.items
+    drawn = () if view.asked("csv") else measured
     chart = change_chart(drawn, scale, comparison.threshold, lambda row: link(row.name, row.unit))
     facts = facts_table(comparison.base, comparison.head)
-    return Judged(comparison, lead, answer, comparison.counts, scale, chart, families, link, (table, facts))
+    return Judged(
+        comparison=comparison,
+        lead=lead,
+        answer=answer,
+        reach=answers.reach(comparison),
+        counts=Counter(word for row in comparison.rows for word in labels(row)),
+        folded=folded,
+        id=visitor.get("comparison") if as_stored else None,
+        source=source_of(view, comparison),
+        scale=scale,
+        chart=chart,
+        families=families,
+        link=link,
+        tables=(table, facts, Table("uncovered", comparison.uncovered, fields("function", "file", "line"))),
+    )
+
+
+def source_of(view: View, comparison: Comparison) -> Source:
+    return Source(comparison, view.forge())
 
 
 def _by_family(rows: Sequence[Row], families: dict[str, str]) -> list[Row]:
     """The rows that stand out, by verdict and worst family first; then all the others, in the suite's order."""
-    groups: dict[tuple[Verdict | None, str], list[Row]] = {}
+    groups: dict[tuple[str | None, str], list[Row]] = {}
     for row in by_urgency(filter(stands_out, rows)):
-        groups.setdefault((row.verdict, families[row.name]), []).append(row)
+        groups.setdefault((gist(row), families[row.name]), []).append(row)
     for row in filterfalse(stands_out, rows):
         groups.setdefault((None, families[row.name]), []).append(row)
     return [row for group in groups.values() for row in group]
@@ -90,10 +125,10 @@ def _rate(result: Result) -> float | None:
 
 
 def _count_columns(counts: Callable[[Any], Counts | None]) -> dict[str, Callable[[Any], Cell]]:
-    def column(verdict: Verdict) -> Callable[[Any], Cell]:
+    def column(verdict: str) -> Callable[[Any], Cell]:
         return lambda item: (counts(item) or {}).get(verdict)
 
-    return {verdict.value: column(verdict) for verdict in Verdict}
+    return {verdict.value: column(verdict) for verdict in (*Verdict, Kind.WORSE, Kind.BETTER)}
 
 
 def pushes_table(name: str, pushes: Sequence[Counted]) -> Table[Counted]:
@@ -103,4 +138,4 @@ def pushes_table(name: str, pushes: Sequence[Counted]) -> Table[Counted]:
 
 def comparisons_table(summaries: Sequence[ComparisonSummary]) -> Table[ComparisonSummary]:
     described = fields("id", "time", "testbed", "pr", "method", "base", "head", "dirty", "branch", "message")
-    return Table("comparisons", summaries, described | _count_columns(lambda summary: summary.counts))
+    return Table("comparisons", summaries, described | _count_columns(outcome))

@@ -53,7 +53,7 @@ def pull(view: ViewDep, number: IdPath, testbed: str = "", push: str = "", again
         comparison = (
             view.findings.against_head(stored, latest) if at_head and latest else view.findings.against_base(stored)
         )
-        block = judged(view, comparison, **{kind_of(stored): stored.id})
+        block = judged(view, comparison, as_stored=not at_head, **{kind_of(stored): stored.id})
         tables = block.tables
     except NoBaselineError as error:
         no_baseline = str(error)
