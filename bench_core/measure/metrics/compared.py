@@ -1,6 +1,7 @@
 """The other metrics of one lock step."""
 
 from collections.abc import Mapping, Sequence
+from difflib import get_close_matches
 
 from bench_core.judge.first_call import judge_first_call
 from bench_core.judge.metrics import Judged, typical_variance
@@ -37,7 +38,7 @@ class Metrics:
         rows: int,
         progress: Progress,
     ) -> None:
-        self._evidence, self._policy, self._rows = evidence, policy, rows
+        self._evidence, self._policy, self._rows, self._gate = evidence, policy, rows, settings.fail_on
         self._declared = {name: each.metric(name) for name, each in settings.metrics.items()}
         self._memory, self._wants_memory = Memory(pairs, policy, progress), settings.memory
         self._priors: dict[str, float | None] = {}
@@ -73,13 +74,21 @@ class Metrics:
         judged = {name: self._from_timing(name) for name in self._evidence}
         for metric in self._declared:
             changes = {name: each[metric].change for name, each in judged.items() if metric in each}
-            # A shard cannot know what the other benchmarks report.
-            if not changes and self._rows == len(self._evidence):
-                notes.append(f"No benchmark that was compared has `{metric}` in its extra_info.")
+            notes += [] if changes else self._unreported(metric)
             for flaw in _FLAWS:
                 if names := [name for name, change in changes.items() if flaw in change.notes]:
                     notes.append(f"`{metric}` in {_some(names)}: {flaw[0].lower()}{flaw[1:]}")
         return notes
+
+    def _unreported(self, metric: str) -> list[str]:
+        """A selection may well lack it. That is news if the gate counts on it, or if its name seems misspelt."""
+        samples = (pair[HEAD] for name in self._evidence for pair in self._timed(name)[:1])
+        undeclared = {key for sample in samples for key in sample.outcome.numbers} - self._declared.keys()
+        note = f"No benchmark that was compared has `{metric}` in its extra_info."
+        if alike := get_close_matches(metric, undeclared, n=1, cutoff=0.8):
+            return [f"{note} Did you mean `{alike[0]}`?"]
+        # A shard cannot know what the other benchmarks report.
+        return [note] if metric in self._gate and self._rows == len(self._evidence) else []
 
     def _timed(self, name: str) -> Sequence[Mapping[str, Sample]]:
         known = self._evidence[name]

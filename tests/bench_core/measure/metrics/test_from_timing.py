@@ -9,11 +9,14 @@ from tests.projects import Project, by_test
 SETTINGS = """
 [tool.bench]
 memory = false
+fail-on = ["gated"]
 
 [tool.bench.metrics]
 queries = {unit = "queries", exact = true}
 score = {unit = "points", better = "higher"}
-misspelt = {unit = "things"}
+others = {unit = "things"}
+gated = {unit = "things"}
+elsewhere = {unit = "things"}
 """
 LIBRARY = """
 import os, random
@@ -102,9 +105,12 @@ def test_a_declared_number_is_judged(compared, case, name, verdict, base, head):
     assert found["head"] == (head and pytest.approx(head, rel=0.01))
 
 
-def test_only_declared_numbers_count_and_one_that_nobody_reports_is_noted(compared):
+def test_only_declared_numbers_count_and_one_that_is_missed_is_noted(compared):
     assert set(by_test(compared)["test_reports[equal]"]["metrics"]) == {"first-call", "queries", "score"}
-    assert "No benchmark that was compared has `misspelt` in its extra_info." in compared["notes"]
+    assert [note for note in compared["notes"] if note.startswith("No benchmark")] == [
+        "No benchmark that was compared has `others` in its extra_info. Did you mean `other`?",
+        "No benchmark that was compared has `gated` in its extra_info.",
+    ]
 
 
 def test_a_named_metric_fails_the_gate(project):
