@@ -1,4 +1,4 @@
-"""Timing a call on a device."""
+"""Timing a call on a device, and reporting the numbers that `[tool.bench.metrics]` declares."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -34,6 +34,18 @@ class Timer:
         call, prepare = self._synchronised(target), self._synchronised(setup)
         call(prepare())
         return cast(Output, self.benchmark.pedantic(call, setup=lambda: ((prepare(),), {}), rounds=rounds))
+
+    def once(self, target: Callable[[Input], Output], argument: Input) -> Output:
+        """Time a single call, with no warm-up."""
+        return cast(Output, self.benchmark.pedantic(self._synchronised(target), (argument,), rounds=1))
+
+    def report(self, metric: str, value: float) -> None:
+        self.benchmark.extra_info[metric] = value
+
+    def report_frames(self, per_call: int) -> None:
+        """Report frames a second, after the timing. A run with `--benchmark-disable` has no time to go by."""
+        if self.benchmark.stats:
+            self.report("frames", per_call / self.benchmark.stats["median"])
 
     def _synchronised(self, target: Callable[Arguments, Output]) -> Callable[Arguments, Output]:
         if self.device.type == "cpu":

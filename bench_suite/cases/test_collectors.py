@@ -54,6 +54,7 @@ def test_collect(timed: Timer, device: torch.device, kind: str, batches: int, en
 
         fetch(WARM_UP_BATCHES)
         batch = timed(fetch, batches)
+    timed.report_frames(batches * batch.numel())
     assert batch.numel() == FRAMES_PER_BATCH
     assert batch["next", "truncated"].sum() == 2
 
@@ -71,5 +72,6 @@ def test_collect_with_network(timed: Timer, device: torch.device, kind: str, num
     policy = GreedyPolicy().to(device)
     with KINDS[kind](make_env, policy, frames_per_batch=256, device=device) as collector:
         batch = timed(collector.__next__)
+    timed.report_frames(batch.numel())
     scores = policy.network(batch["observation"])
     torch.testing.assert_close(scores.gather(-1, batch["action"][..., None])[..., 0], scores.amax(-1))

@@ -31,6 +31,7 @@ def test_bare_cheetah(timed: Timer) -> None:
         return bool(step.last())
 
     assert timed(episode)
+    timed.report_frames(ROLLOUT_STEPS)
 
 
 @needs_cheetah
@@ -49,6 +50,7 @@ def test_cheetah_rollout(
     transforms = [StepCounter(episode_steps)] if episode_steps else []
     with GymEnv(CHEETAH, num_envs, num_workers=num_workers, seed=0, transforms=transforms, device=device) as env:
         batch = timed(env.rollout, ROLLOUT_STEPS)
+    timed.report_frames(batch.numel())
     assert batch.shape == (num_envs, ROLLOUT_STEPS)
     assert batch["next", "truncated"].sum() == num_envs * ROLLOUT_STEPS // (episode_steps or ROLLOUT_STEPS)
 
@@ -67,4 +69,5 @@ def test_pendulum_rollout(timed: Timer, device: torch.device, transformed: bool)
     ]
     with GymEnv("Pendulum-v1", seed=0, transforms=chain if transformed else [], device=device) as env:
         batch = timed(env.rollout, 200)
+    timed.report_frames(batch.numel())
     assert batch["observation"].shape == ((1, 200, 4, 3) if transformed else (1, 200, 3))

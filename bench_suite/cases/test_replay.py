@@ -8,6 +8,7 @@ import pytest
 import torch
 from torch import Tensor
 
+from bench_suite.footprint import held_bytes
 from bench_suite.items import assert_numbered, numbered_items, transitions
 from bench_suite.timing import Timer
 from rlcore.buffers import (
@@ -90,7 +91,9 @@ def test_populate(timed: Timer, device: torch.device, storage: str, sampler: str
         buffer.extend(items)
         return buffer
 
-    stored = timed.fresh(populate, lambda: empty_buffer(storage, sampler, 400, device))[:].cpu()
+    buffer = timed.fresh(populate, lambda: empty_buffer(storage, sampler, 400, device))
+    timed.report("transition-size", held_bytes(buffer) / len(buffer))
+    stored = buffer[:].cpu()
     assert_numbered(stored["a"], stored["b", "c"], torch.arange(400))
 
 
@@ -108,6 +111,7 @@ def test_overwrite(timed: Timer, device: torch.device, storage: str) -> None:
 def test_add(timed: Timer, device: torch.device, sampler: str) -> None:
     buffer, step = empty_buffer("tensor", sampler, 10_000, device), transitions()
     buffer.extend(transitions(10_000))
+    timed.report("transition-size", held_bytes(buffer) / len(buffer))
     assert (buffer[timed(buffer.add, step)].cpu() == step).all()
 
 

@@ -10,6 +10,7 @@ import pytest
 import torch
 from torch import Tensor
 
+from bench_suite.footprint import held_bytes
 from bench_suite.items import assert_numbered, game_frames, numbered_items
 from bench_suite.timing import Timer
 from rlcore.buffers import CompressedStorage, PrioritizedSampler, ReplayBuffer, TensorStorage
@@ -54,6 +55,7 @@ def test_tensor_to_bytes(timed: Timer, method: str) -> None:
 def test_compressed_frames(timed: Timer, work: str) -> None:
     frames, buffer = game_frames(32), ReplayBuffer(CompressedStorage(32), batch_size=32, seed=0)
     buffer.extend(frames)
+    timed.report("transition-size", held_bytes(buffer) / len(buffer))
     calls: dict[str, Callable[[], Any]] = {
         "write": lambda: buffer.extend(frames),
         "sample": lambda: buffer.sample(return_info=True),
