@@ -3,6 +3,7 @@
 import json
 import random
 import re
+import shlex
 import signal
 from collections import Counter
 from datetime import timedelta
@@ -11,8 +12,10 @@ import pytest
 
 from bench_cli.main import main
 from bench_core import Comparison, Environment, Side
+from bench_core.records import Cause, Code
 from tests import cli
 from tests.bench_core.report.rendered import parse
+from tests.explained import memory
 from tests.github_server import REPOSITORY, github_server
 from tests.pages import dashboard, table, text
 from tests.stored import START, make_comparison, make_row, make_run, sha
@@ -103,6 +106,53 @@ def test_every_view_gives_a_pull_request_the_same_standing(bench, tmp_path, monk
                 assert f": {counts[lead]} {lead}" in comment.all("h3")[0].text()
                 page = text(client.get("/pulls/7", params={"testbed": testbed}))
                 assert re.search(rf"{counts[lead]} benchmarks? got {lead}", page)
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_every_view_tells_the_same_reach_metrics_and_commands(bench, tmp_path, monkeypatch, seed):
+    rng, rows, labels, worse = random.Random(seed), [], {}, set()
+    for name in "abcdefgh":
+        reached, verdict = rng.random() < 0.6, rng.choice(["same", *CHANGES])
+        grew = reached and rng.random() < 0.3
+        metrics = {"peak-memory": memory(8e6, 12e6, "worse") if grew else memory()} if reached else {}
+        causes = [Cause(how="runs", name=f"fn_{name}")] * reached
+        rows.append(make_row(name, CHANGES[verdict], verdict, reached=reached, metrics=metrics, causes=causes))
+        labels[name] = "untouched" if verdict == "same" and not reached else verdict
+        worse |= {name} if grew else set()
+    flagged = worse | {name for name, label in labels.items() if label in ("slower", "faster")}
+    record = make_comparison(pr=7, rows=rows, uncovered=[Code(function="idle", file="lib.py", line=3)])
+    with dashboard(str(tmp_path / "store.db")) as (client, store), github_server() as github:
+        store.add([record])
+        github.open_pull(7, record.head.commit)
+        for name, value in github.env().items():
+            monkeypatch.setenv(name, value)
+        (tmp_path / "c.json").write_text(record.model_dump_json())
+        bench("comment", "c.json")
+        terminal, comment = bench("report", "--pr", 7), parse(github.bodies(7)[0])
+        page, listed = text(client.get("/pulls/7")), table(client, "/pulls/7", "rows")
+
+        reached = {row.name for row in rows if row.reached}
+        for view in (terminal, comment.text(), page):
+            assert f"The change reaches {len(reached)} of 8 benchmarks." in view
+            assert set(re.findall(r"Runs the changed fn_(\w)", view)) == reached
+            assert re.search(r"No benchmark runs this changed function:?\s+idle \(lib.py:3\)", view)
+            assert ("peak-memory" in view) == bool(worse)
+        assert {row["name"] for row in listed if row["metrics"]} == worse
+        assert {line[0] for line in comment.cells() if line[1] == "peak-memory"} == worse
+        assert {row["name"] for row in table(client, "/pulls/7", "rows", verdict="worse")} == worse
+        assert int(table(client, "/pulls", "pulls")[0]["worse"]) == len(worse)
+        assert (f"peak-memory got worse in {len(worse)} benchmark" in terminal) == bool(worse)
+
+        unfolded = {name: label for name, label in labels.items() if label != "untouched"}
+        assert dict(re.findall(r"^([a-h]) .* (\w+) *$", terminal, re.MULTILINE)) == unfolded
+        assert set(re.findall(r'class="name"[^>]* title="(\w)"', client.get("/pulls/7").text)) == set(unfolded)
+        assert {line[0]: line[-1] for line in comment.all("details")[0].cells() if line[0] != "Name"} == labels
+        assert {row["name"]: "untouched" if row["untouched"] == "true" else row["verdict"] for row in listed} == labels
+
+        commands = [code.text() for code in comment.all("code") if code.text().startswith("bench compare")]
+        assert {shlex.split(line)[-1] for line in commands} == flagged
+        assert all(line in terminal for line in commands[:5])
+        assert all(line in text(client.get("/pulls/7/row", params={"name": line[-1]})) for line in commands)
 
 
 def history(rng):

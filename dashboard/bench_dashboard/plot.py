@@ -41,7 +41,7 @@ def figure(traces: list[dict[str, Any]], *, height: int, **layout: Any) -> Figur
     shared = {
         "height": height,
         "margin": {"l": 8, "r": 12, "t": 8, "b": 8},
-        "paper_bgcolor": "rgba(0,0,0,0)",
+        "paper_bgcolor": "--card",
         "plot_bgcolor": "rgba(0,0,0,0)",
         "font": {"color": "--muted", "size": 12},
         "hovermode": "closest",

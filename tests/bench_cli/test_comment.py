@@ -9,6 +9,7 @@ from bench_cli.main import main
 from bench_core.records import Shard, Side
 from tests.actions.origin import Origin, Trigger, finished
 from tests.bench_core.report.rendered import BASE, HEAD, comparison, parse, row
+from tests.explained import explained, memory
 from tests.github_server import READ_ONLY_TOKEN, REPOSITORY, TOKEN, github_server
 
 FORK = "guest/widgets"
@@ -49,6 +50,20 @@ def test_three_variables_and_a_number_are_enough(call, github):
     assert call("comment", SLOW, "--pr", "7") == (0, "Commented on pull request 7.\n")
     assert call("comment", comparison(row("a"), pr=7)) == (0, "Updated the comment on pull request 7.\n")
     assert [parse(body).all("h3")[0].text() for body in github.bodies(7)] == ["CPU benchmarks: no change"]
+
+
+def test_a_metric_that_moved_is_a_change_worth_a_comment(call, github):
+    for metric, comments in ((memory(), 0), (memory(8e6, 12e6, "worse"), 1)):
+        call("comment", comparison(row("a", metrics={"peak-memory": metric}), pr=7), "--only-changes")
+        assert len(github.bodies(7)) == comments
+
+
+def test_the_comment_and_the_summary_link_to_the_lines_that_were_measured(call, github, tmp_path):
+    merged = explained(head=Side(commit=HEAD, measured="3e" * 20))
+    call("comment", merged, GITHUB_SERVER_URL="https://forge.example", GITHUB_STEP_SUMMARY=tmp_path / "summary")
+    for report in (github.bodies(7)[0], (tmp_path / "summary").read_text()):
+        links = {link.text(): link.attributes["href"] for link in parse(report).all("a")}
+        assert links["lines 14–16"] == f"https://forge.example/{REPOSITORY}/blob/{'3e' * 20}/widgets/sort.py#L14-L16"
 
 
 def test_a_partial_result_gives_way_to_a_whole_one_of_the_same_commit(call, github):

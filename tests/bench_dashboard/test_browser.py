@@ -1,11 +1,13 @@
 """Clicking through the pages in Chromium. Any console error, or any request to another host, fails a test."""
 
+import json
 import re
 from contextlib import contextmanager
 
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
+from tests.explained import SLOWER, explained
 from tests.pages import HOSTILE, STEPPED, fill
 from tests.programs import require
 from tests.server import live_server
@@ -27,7 +29,7 @@ def server(tmp_path_factory):
     with live_server(tmp_path_factory.mktemp("browser"), "--root-path", "/bench", "--private") as live:
         fill(live.store)
         rows = [make_row(f"t.py::f[{i}]", (i - 500) / 2e4, "slower" if i < 5 else "same") for i in range(1000)]
-        live.store.add([make_comparison(rows=rows), make_run(project="other")])
+        live.store.add([make_comparison(rows=rows), make_run(project="other"), explained(pr=None)])
         yield live
 
 
@@ -108,6 +110,43 @@ def test_a_reviewer_goes_from_a_pull_request_to_a_benchmarks_history(visit):
         expect(page.get_by_role("heading", name="Pushes on gpu")).to_be_visible()
 
 
+def test_a_sceptic_unfolds_the_table_and_searches_and_zooms_a_flame_graph(visit, server):
+    with visit() as page:
+        page.goto(f"{server.url}/comparisons/5")
+        expect(page.locator("tr.row")).to_have_count(4)
+        follow(page, "Show 6 untouched benchmarks")
+        expect(page.locator("tr.row .badge.untouched")).to_have_count(6)
+        follow(page, re.compile("^Flame graph"))
+        expect(page.locator(".chart .point")).to_have_count(10)
+
+        def share(name):
+            box, graph = page.get_by_role("button", name=name, exact=True), page.locator(".flame")
+            return round(box.bounding_box()["width"] / graph.bounding_box()["width"], 2)
+
+        assert (share("partition"), share("swap")) == (0.81, 0.19)
+        page.get_by_role("button", name="partition").click()
+        assert (share("partition"), share("swap")) == (1, 0.23)
+        expect(page.locator(".flame button:visible")).to_have_text(["The whole call", "sort", "partition", "swap"])
+        expect(page.locator("#flame-detail")).to_contain_text("700.0 µs → 1.300 ms")
+        page.keyboard.press("Escape")
+        assert share("check") == 0.06
+
+        page.keyboard.press("/")
+        page.keyboard.type("SWAP")
+        expect(page.locator(".flame .found")).to_have_text(["swap"])
+        expect(page.locator("#flame-found")).to_have_text("30.0% of the base, 20.0% of the head")
+        page.get_by_role("searchbox").fill("sort.py")
+        expect(page.locator("#flame-found")).to_have_text("100.0% of the base, 100.0% of the head")
+
+        with page.expect_download() as download:
+            follow(page, "Download both profiles for speedscope")
+        assert json.loads(download.value.path().read_text())["name"] == SLOWER
+        page.locator(".chart").hover()
+        with page.expect_download() as download:
+            page.locator(".modebar-btn").click()
+        assert download.value.path().read_bytes().startswith(b"\x89PNG")
+
+
 def test_every_other_page_opens_from_the_one_before(visit):
     with visit() as page:
         page.keyboard.press("Tab")
@@ -168,6 +207,8 @@ def test_nothing_is_cut_off_on_a_phone_and_searching_needs_no_script(visit, serv
             "runs/30?show=results",
             "comparisons",
             f"benchmark?name={STEPPED}",
+            "comparisons/5",
+            f"comparisons/5/row?name={SLOWER}",
             "pulls/7",
         ):
             page.goto(f"{server.url}/{path}")

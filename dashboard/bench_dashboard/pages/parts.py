@@ -12,6 +12,7 @@ from bench_core import wording
 from bench_core.analysis.headlines import by_urgency, gist, headline, outcome, stands_out
 from bench_core.analysis.moves import Kind, moves
 from bench_core.analysis.reach import is_folded, labels
+from bench_core.analysis.repeats import repeat_commands
 from bench_core.analysis.trials import as_reported
 from bench_core.metrics import Metric
 from bench_core.records import Comparison, Result, Row, Verdict
@@ -57,6 +58,7 @@ class Judged:
     counts: Counter[str]
     folded: int
     id: int | None
+    commands: dict[str, str]
     source: Source
     scale: ChangeScale
     chart: plot.Figure | None
@@ -90,6 +92,7 @@ def judged(view: View, comparison: Comparison, /, *, as_stored: bool = True, **v
         counts=Counter(word for row in comparison.rows for word in labels(row)),
         folded=folded,
         id=visitor.get("comparison") if as_stored else None,
+        commands=repeat_commands(comparison, table.shown),
         source=source_of(view, comparison),
         scale=scale,
         chart=chart,
