@@ -30,9 +30,12 @@ jobs:
       - uses: actions/setup-python@v7
         with:
           python-version: "3.11"
-          cache: pip
+          cache: ${{ matrix.testbed == 'cpu' && 'pip' || '' }}
           cache-dependency-path: constraints.txt
       - name: Install the project
+        env:
+          # Otherwise torch comes with CUDA's libraries, which can fill a hosted runner's disk.
+          PIP_EXTRA_INDEX_URL: ${{ matrix.testbed == 'cpu' && 'https://download.pytorch.org/whl/cpu' || '' }}
         run: python -m pip install -c constraints.txt -e ".[suite]"
       - uses: ./
         with:

@@ -33,3 +33,6 @@ jobs:
           cache: pip
           cache-dependency-path: constraints.txt
       - run: PATH="$PATH:$CONDA/condabin" .ci/run
+        env:
+          # Otherwise torch comes with CUDA's libraries, which can fill a hosted runner's disk.
+          PIP_EXTRA_INDEX_URL: https://download.pytorch.org/whl/cpu

@@ -22,21 +22,24 @@ def init(
         str | None,
         typer.Option(metavar="COMMAND", help="How a job installs the project.  [default: guessed, with pip]"),
     ] = None,
+    shards: Annotated[int, typer.Option(metavar="N", help="How many jobs share a pull request's measuring.")] = 1,
 ) -> None:
     """Write GitHub workflows and [tool.bench]. Nothing is overwritten.
 
     Arguments after -- become pytest-args.
     """
     from bench_cli.terminal import tell
-    from bench_core.workflows.init import initialise
+    from bench_core.workflows.init import PULL_REQUEST_WORKFLOW, initialise
 
-    setup = initialise(Path.cwd(), action=action, install=install, pytest_args=context.obj or ())
+    setup = initialise(Path.cwd(), action=action, install=install, pytest_args=context.obj or (), shards=shards)
     for path, written in setup.workflows.items():
         print(f"Wrote {path}" if written else f"Kept  {path}, which exists already")
     if setup.added_settings:
         print(f"Added [tool.bench] to {setup.pyproject}")
     else:
         print(f"Kept  {setup.pyproject}, which has [tool.bench] already")
+    if shards > 1 and not setup.workflows[PULL_REQUEST_WORKFLOW]:
+        tell(f"warning: --shards changed nothing. Move {PULL_REQUEST_WORKFLOW} away, and run this again.")
     if not any(setup.workflows.values()):
         return
     plan = setup.plan

@@ -114,6 +114,7 @@ def _identity(part: Comparison) -> dict[str, object]:
         "the head commit": part.head.measured or part.head.commit,
         "`dirty`": part.head.dirty,
         "the threshold": part.threshold,
+        "the list of pytest's arguments": list(part.arguments),
         "the number of shards": part.shard and part.shard.count,
         "the number of benchmarks": part.shard and part.shard.rows,
     }

@@ -46,9 +46,11 @@ def vouch(claimed: Comparison, event: Event, pull: PullRequest) -> Comparison:
     for commit in (claimed.base.commit or "", claimed.head.measured):
         if commit is not None and not re.fullmatch(r"[0-9a-f]{40}|[0-9a-f]{64}", commit):
             raise BenchError("the artifact's base or merge commit is not a commit id")
+    # Dependabot's own run has commented. A name that it did not give would have the comment written again.
+    base_branch = pull.base_branch if event.from_fork or claimed.base.branch else None
     return claimed.replace(
         pr=pull.number,
-        base=claimed.base.replace(branch=pull.base_branch, measured=None, file=None),
+        base=claimed.base.replace(branch=base_branch, measured=None, file=None),
         head=claimed.head.replace(branch=branch if event.from_fork else pull.head_branch, file=None),
         # A time in the future would stay the newest comparison for ever.
         time=claimed.time if claimed.time and claimed.time <= datetime.now(UTC) else None,

@@ -110,7 +110,7 @@ class Client:
             if error.status == 403:
                 raise ReadOnlyError(
                     f"the token may not comment on {pull}. The job needs `pull-requests: write`. "
-                    "Pull requests from forks and Dependabot get a read-only token whatever the job "
+                    "Pull requests from forks get a read-only token whatever the job "
                     f"asks for; the trusted workflow from `bench init` comments on those. {error}"
                 ) from error
             if error.status == 404:

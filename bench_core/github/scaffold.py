@@ -45,6 +45,7 @@ class Plan:
     python: str
     install: str
     folder: str = "."
+    shards: int = 1
 
 
 def workflows(plan: Plan) -> dict[str, str]:

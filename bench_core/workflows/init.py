@@ -15,7 +15,9 @@ from bench_core.github.scaffold import Plan, guess_install, guess_python, with_s
 from bench_core.project.git import Repository
 from bench_core.project.settings import load_settings
 
+PULL_REQUEST_WORKFLOW = Path(".github", "workflows", "bench-pull-request.yml")
 _VENDORED = "./.github/rlcore-bench"
+_MAX_SHARDS = 256
 _SUITES = ("benchmarks", "benchmark", "tests/benchmarks")
 
 
@@ -31,11 +33,18 @@ class Setup:
 
 
 def initialise(
-    start: Path, *, action: str | None = None, install: str | None = None, pytest_args: Sequence[str] = ()
+    start: Path,
+    *,
+    action: str | None = None,
+    install: str | None = None,
+    pytest_args: Sequence[str] = (),
+    shards: int = 1,
 ) -> Setup:
     """Set up the project that holds the folder `start`. What is not given is guessed."""
     if action and not re.fullmatch(r"\./[\w./-]*|[\w.-]+/[\w./-]+@[\w./+-]+", action):
         raise BenchError(f"--action must be OWNER/REPO@REF or a path that begins with ./, not {action!r}")
+    if not 1 <= shards <= _MAX_SHARDS:
+        raise BenchError(f"--shards must be from 1 to {_MAX_SHARDS}, the most jobs that a matrix may have")
     repository = Repository.require(start)
     root = repository.root
     folder = _project_folder(start.resolve(), root)
@@ -48,6 +57,7 @@ def initialise(
         python=guess_python(folder, sys.version_info.minor),
         install=install or guess_install(folder),
         folder=folder.relative_to(root).as_posix(),
+        shards=shards,
     )
     pyproject = folder / "pyproject.toml"
     before = pyproject.read_bytes() if pyproject.is_file() else b""

@@ -3,8 +3,15 @@
 import json
 import re
 
-_TOKEN = re.compile(r"\s*(?:('[^']*'|\d+)|(&&|\|\||[=!]=|[!()])|([A-Za-z_][\w.-]*))")
+_TOKEN = re.compile(r"\s*(?:('[^']*'|\d+)|(&&|\|\||[=!]=|[!(),])|([A-Za-z_][\w.-]*))")
 _OPERATORS = {"&&": "and", "||": "or", "!": "not"}
+_FUNCTIONS = {
+    "fromJSON": json.loads,
+    "contains": lambda whole, part: part in whole,
+    "endsWith": str.endswith,
+    "cancelled": lambda: False,
+    "always": lambda: True,
+}
 
 
 def evaluate(expression, context):
@@ -22,7 +29,7 @@ def evaluate(expression, context):
         return f" {literal or _OPERATORS.get(operator, operator) or f'lookup({path!r})'}"
 
     assert not _TOKEN.sub("", expression).strip(), expression
-    context = {"fromJSON": json.loads, "cancelled": lambda: False, **context}
+    context = {**_FUNCTIONS, **context}
     return eval(f"({_TOKEN.sub(translate, expression)})", {"lookup": lookup})
 
 
@@ -34,11 +41,15 @@ def expand(value, context):
         return value
     parts = re.split(r"\$\{\{(.*?)\}\}", value, flags=re.DOTALL)
     parts[1::2] = [evaluate(expression, context) for expression in parts[1::2]]
-    return parts[1] if parts[::2] == ["", ""] else "".join(map(str, parts))
+    return parts[1] if parts[::2] == ["", ""] else "".join(map(text, parts))
+
+
+def text(value):
+    return str(value).lower() if isinstance(value, bool) else str(value)
 
 
 def holds(condition, context, *, failed):
     """Whether a job or step with this `if` runs. Only a status function lets it follow a failure."""
-    if failed and "cancelled()" not in (condition or ""):
+    if failed and not re.search(r"(cancelled|always)\(\)", condition or ""):
         return False
     return condition is None or bool(evaluate(condition.removeprefix("${{").removesuffix("}}"), context))

@@ -31,6 +31,7 @@ class Trigger:
             "GITHUB_REPOSITORY": REPOSITORY,
             "GITHUB_REF": self.ref,
             "GITHUB_SHA": self.sha,
+            "GITHUB_BASE_REF": self.payload.get("pull_request", {}).get("base", {}).get("ref", ""),
         }
 
 
@@ -70,13 +71,15 @@ class Origin:
         git(self.folder, "merge", "--quiet", "--no-ff", "--no-edit", other)
         return self.tip("HEAD")
 
-    def pull_request(self, number, branch, *, repository=REPOSITORY, name=None):
+    def pull_request(self, number, branch, *, repository=REPOSITORY, name=None, action="synchronize", author="someone"):
         """Its event. `base.sha` is stale, as it may be on GitHub."""
         merge = self.merge("main", branch)
         git(self.folder, "update-ref", f"refs/pull/{number}/merge", merge)
         head = {"sha": self.tip(branch), "ref": name or branch, "repo": {"full_name": repository}}
-        pull = {"number": number, "head": head, "base": {"sha": self.root, "ref": "main"}}
-        return Trigger("pull_request", f"refs/pull/{number}/merge", merge, {"number": number, "pull_request": pull})
+        user = {"login": author, "type": "Bot" if author.endswith("[bot]") else "User"}
+        pull = {"number": number, "head": head, "base": {"sha": self.root, "ref": "main"}, "user": user}
+        payload = {"action": action, "number": number, "pull_request": pull}
+        return Trigger("pull_request", f"refs/pull/{number}/merge", merge, payload)
 
     def check_out(self, folder, commit, depth=1):
         """What the checkout action does. Depth 0 takes all history."""

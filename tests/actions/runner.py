@@ -1,6 +1,6 @@
 """Runs a real workflow file on this machine: its shell steps and the composite action's, in bash.
 
-GitHub's own actions cannot run here, so checkout, setup-python and the artifact actions have stand-ins.
+GitHub's own actions cannot run here, so checkout, setup-python, the artifacts and the cache have stand-ins.
 pip is real but offline: it builds the wheels, and their dependencies come from the tests' environment.
 """
 
@@ -17,8 +17,10 @@ from pathlib import Path
 
 import yaml
 
-from tests.actions.expressions import expand, holds
-from tests.github_server import READ_ONLY_TOKEN, REPOSITORY, TOKEN
+from tests.actions.cache import Cache
+from tests.actions.expressions import expand, holds, text
+from tests.actions.origin import Origin, Trigger
+from tests.github_server import READ_ONLY_TOKEN, REPOSITORY, TOKEN, GitHub
 
 ROOT = Path(__file__).parents[2]
 
@@ -30,11 +32,38 @@ def load(path):
 
 @dataclass
 class Job:
+    name: str
+    run: "Run"
+    permissions: dict
     folder: Path
     env: dict
     log: str = ""
     summary: str = ""
+    outputs: dict = field(default_factory=dict)
     failed_steps: list = field(default_factory=list)
+    opened_cache: bool = False
+
+
+@dataclass
+class Run:
+    """`jobs` has the newest attempt of each job that was not skipped, by the name of its check."""
+
+    id: int
+    workflow: dict
+    trigger: Trigger
+    origin: Origin
+    github: GitHub
+    context: dict
+    attempt: int = 0
+    jobs: dict = field(default_factory=dict)
+
+    @property
+    def failures(self):
+        return {name: job.failed_steps for name, job in self.jobs.items() if job.failed_steps}
+
+    @property
+    def log(self):
+        return "".join(f"=== {name}\n{job.log}" for name, job in self.jobs.items())
 
 
 class Runner:
@@ -42,6 +71,7 @@ class Runner:
         self.folder = folder
         self.tool = None
         self.storage_full = False
+        self.cache = Cache(folder / "cache")
         self.run_ids = itertools.count(1)
         # Without this project's own editable install, so that only the action's install can provide `bench`.
         self.dependencies = folder / "dependencies"
@@ -50,32 +80,59 @@ class Runner:
             if "rlcore" not in entry.name and not entry.name.startswith("bench_") and entry.suffix != ".pth":
                 (self.dependencies / entry.name).symlink_to(entry)
 
-    def run(self, path, trigger, origin, github, *, variables=None, secrets=None, actor="maintainer"):
-        """The workflow's id and finished jobs. Forks and Dependabot get no secrets and cannot write."""
-        workflow, run_id, jobs = load(path), next(self.run_ids), []
+    def run(self, path, trigger, origin, github, *, variables=None, secrets=None, actor="maintainer", lose=()):
+        """A finished run. The jobs named in `lose` fail before their first step, as when a machine is lost."""
+        workflow, run_id = load(path), next(self.run_ids)
         assert trigger.name in workflow["on"]
         source = trigger.payload.get("pull_request", {}).get("head", {}).get("repo", {}).get("full_name")
-        trusted = source is None or (source == REPOSITORY and actor != "dependabot[bot]")
-        for spec in workflow["jobs"].values():
-            writes = trusted and spec["permissions"].get("pull-requests") == "write"
-            event = {"event": trigger.payload, "event_name": trigger.name, "repository": REPOSITORY}
-            context = {
-                "github": {**event, "actor": actor, "token": TOKEN if writes else READ_ONLY_TOKEN},
-                "vars": variables or {},
-                "secrets": (secrets or {}) if trusted else {},
-                "run": {"id": run_id, "origin": origin, "permissions": spec["permissions"]},
-            }
-            if holds(spec.get("if"), context, failed=False):
-                for matrix in matrices(spec, context):
-                    jobs.append(self._start(trigger, github, run_id))
-                    self._steps(jobs[-1], spec["steps"], {**context, "matrix": matrix}, {})
-                    self.tool = self.tool or next(jobs[-1].folder.glob("temp/rlcore-bench"), None)
-        return run_id, jobs
+        fork = source not in (None, REPOSITORY)
+        event = {"event": trigger.payload, "event_name": trigger.name, "sha": trigger.sha, "base_ref": "main"}
+        context = {
+            "github": {**event, "repository": REPOSITORY, "actor": actor, "run_id": run_id},
+            "vars": variables or {},
+            # `permissions` raises Dependabot's token, but not a fork's. Neither gets secrets.
+            "secrets": {} if fork or actor == "dependabot[bot]" else secrets or {},
+            "fork": fork,
+        }
+        return self.attempt(Run(run_id, workflow, trigger, origin, github, context), lose)
 
-    def _start(self, trigger, github, run_id):
-        folder = Path(tempfile.mkdtemp(dir=self.folder))
-        for name in ("workspace", "temp"):
-            (folder / name).mkdir()
+    def attempt(self, run, lose=()):
+        """Run the jobs that have not passed yet, as "Re-run failed jobs" does."""
+        run.attempt += 1
+        done = {}
+        for key, spec in run.workflow["jobs"].items():
+            needs = {name: done[name] for name in done if name in listed(spec.get("needs", []))}
+            writes = not run.context["fork"] and spec["permissions"].get("pull-requests") == "write"
+            github = {**run.context["github"], "token": TOKEN if writes else READ_ONLY_TOKEN}
+            context = {**run.context, "needs": needs, "github": github}
+            done[key] = {"result": "skipped", "outputs": {}}
+            if not holds(spec.get("if"), context, failed=any(each["result"] != "success" for each in needs.values())):
+                continue
+            jobs = []
+            for matrix in matrices(spec, context):
+                name = " ".join([expand(spec.get("name", key), context), *map(str, matrix.values())])
+                if name not in run.jobs or run.jobs[name].failed_steps:
+                    run.jobs[name] = job = self._start(name, run, spec["permissions"])
+                    job.failed_steps += ["Set up job"] * (name in lose)
+                    inner = {**context, "matrix": matrix, "env": expand(spec.get("env", {}), context)}
+                    job.outputs = expand(spec.get("outputs", {}), self._steps(job, spec["steps"], inner, {}))
+                    self._clean_up(job)
+                jobs.append(run.jobs[name])
+            result = "failure" if any(job.failed_steps for job in jobs) else "success"
+            done[key] = {"result": result, "outputs": jobs[-1].outputs}
+        return run
+
+    def _clean_up(self, job):
+        """All jobs have the same paths, as on GitHub. What one leaves is moved out of the next one's way."""
+        job.folder = job.folder.rename(tempfile.mkdtemp(dir=self.folder))
+        if not self.tool and (job.folder / "temp" / "rlcore-bench").exists():
+            self.tool = job.folder / "temp" / "rlcore-bench"
+
+    def _start(self, name, run, permissions):
+        folder, trigger, github = self.folder / "job", run.trigger, run.github
+        shutil.rmtree(folder, ignore_errors=True)
+        for part in ("workspace", "temp"):
+            (folder / part).mkdir(parents=True)
         # The first job installs the tool. For the rest it is there already, as on a second use in one job.
         if self.tool:
             (folder / "temp" / "rlcore-bench").symlink_to(self.tool)
@@ -84,7 +141,8 @@ class Runner:
             **trigger.env(folder),
             "GITHUB_API_URL": github.url,
             "GITHUB_SERVER_URL": github.origin,
-            "GITHUB_RUN_ID": str(run_id),
+            "GITHUB_RUN_ID": str(run.id),
+            "GITHUB_RUN_ATTEMPT": str(run.attempt),
             "RUNNER_TEMP": str(folder / "temp"),
             "PATH": f"{Path(sys.executable).resolve().parent}{os.pathsep}{os.environ['PATH']}",
             "PYTHONPATH": str(self.dependencies),
@@ -96,20 +154,24 @@ class Runner:
             "PIP_NO_DEPS": "1",
             "PIP_NO_BUILD_ISOLATION": "0",  # pip reads this one inverted
         }
-        return Job(folder, env)
+        return Job(name, run, permissions, folder, env)
 
     def _steps(self, job, steps, context, env):
+        """Gives the context as it is after them."""
         context = {**context, "steps": {}}
         for step in steps:
             if holds(step.get("if"), context, failed=bool(job.failed_steps)):
+                outputs, outcome = None, "success"
                 if "run" in step:
                     outputs = self._shell(job, expand(step, context), env)
                 elif self.storage_full and "upload-artifact" in step["uses"]:
-                    outputs = None
+                    outcome = "failure"
                     job.failed_steps += [] if step.get("continue-on-error") else [step["name"]]
                 else:
-                    outputs = self._action(job, step["uses"], expand(step.get("with", {}), context), context)
-                context["steps"][step.get("id")] = {"outputs": outputs or {}}
+                    inputs = {key: text(value) for key, value in expand(step.get("with", {}), context).items()}
+                    outputs = self._action(job, step["uses"], inputs, context)
+                context["steps"][step.get("id")] = {"outputs": outputs or {}, "outcome": outcome}
+        return context
 
     def _shell(self, job, step, env):
         files = {name: job.folder / name for name in ("GITHUB_OUTPUT", "GITHUB_STEP_SUMMARY")}
@@ -118,7 +180,7 @@ class Runner:
         done = subprocess.run(
             ["bash", "--noprofile", "--norc", "-eo", "pipefail", "-c", step["run"]],
             cwd=job.folder / "workspace" / step.get("working-directory", "."),
-            env={name: str(value) for name, value in {**job.env, **env, **files, **step.get("env", {})}.items()},
+            env={name: text(value) for name, value in {**job.env, **env, **files, **step.get("env", {})}.items()},
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,
             encoding="utf-8",
@@ -130,32 +192,40 @@ class Runner:
         return dict(line.split("=", 1) for line in files["GITHUB_OUTPUT"].read_text().splitlines())
 
     def _action(self, job, name, inputs, context):
-        run = context["run"]
+        run = job.run
         match name.partition("@")[0]:
             case "actions/checkout":
-                assert "ref" not in inputs and run["permissions"]["contents"] == "read"
-                run["origin"].check_out(job.folder / "workspace", job.env["GITHUB_SHA"], inputs.get("fetch-depth", 1))
-            case "actions/setup-python" if inputs.get("update-environment", True):
+                assert job.permissions["contents"] == "read"
+                commit = run.origin.tip(inputs["ref"]) if inputs.get("ref") else run.trigger.sha
+                run.origin.check_out(job.folder / "workspace", commit, int(inputs.get("fetch-depth", 1)))
+            case "actions/setup-python" if inputs.get("update-environment") != "false":
                 subprocess.run([sys.executable, "-m", "venv", "--without-pip", job.folder / "python"], check=True)
                 job.env["PATH"] = f"{job.folder / 'python' / 'bin'}{os.pathsep}{job.env['PATH']}"
             case "actions/setup-python":
                 return {"python-path": sys.executable}
             case "actions/upload-artifact":
-                pattern, target = Path(inputs["path"]), self.artifacts(run["id"]) / inputs["name"]
+                pattern, target = Path(inputs["path"]), self.artifacts(run.id) / inputs["name"]
                 for path in pattern.parent.glob(pattern.name):
                     target.mkdir(parents=True, exist_ok=True)
                     shutil.copy(path, target)
             case "actions/download-artifact":
-                assert inputs["merge-multiple"] and inputs["github-token"] and run["permissions"]["actions"] == "read"
-                for artifact in self.artifacts(inputs["run-id"]).glob("*"):
+                assert inputs["merge-multiple"] == "true"
+                assert "run-id" not in inputs or (inputs["github-token"] and job.permissions["actions"] == "read")
+                for artifact in self.artifacts(inputs.get("run-id", run.id)).glob("*"):
                     if fnmatch.fnmatch(artifact.name, inputs["pattern"]):
                         shutil.copytree(artifact, inputs["path"], dirs_exist_ok=True)
+            case "actions/cache/restore":
+                job.opened_cache = True
+                return {"cache-matched-key": self.cache.restore(run, inputs["restore-keys"], inputs["path"])}
+            case "actions/cache/save":
+                self.cache.save(run, inputs["key"], inputs["path"])
             case "./" | "acme/rlcore-bench":
                 action = load(ROOT / "action.yml")
                 defaults = {key: expand(spec["default"], context) for key, spec in action["inputs"].items()}
                 assert inputs.keys() <= defaults.keys()
-                inner = {key: context[key] for key in ("github", "run")} | {"inputs": defaults | inputs}
-                self._steps(job, action["runs"]["steps"], inner, {"GITHUB_ACTION_PATH": ROOT})
+                inner = {"github": context["github"], "inputs": defaults | inputs}
+                after = self._steps(job, action["runs"]["steps"], inner, {"GITHUB_ACTION_PATH": ROOT})
+                return {key: expand(spec["value"], after) for key, spec in action["outputs"].items()}
             case _:
                 raise AssertionError(f"there is no stand-in for {name}")
         return None
@@ -167,3 +237,7 @@ class Runner:
 def matrices(spec, context):
     axes = expand(spec.get("strategy", {}).get("matrix", {}), context)
     return [dict(zip(axes, values, strict=True)) for values in itertools.product(*axes.values())]
+
+
+def listed(value):
+    return [value] if isinstance(value, str) else value

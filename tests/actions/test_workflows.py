@@ -1,14 +1,9 @@
 """What must hold of every workflow, ours and those that `bench init` writes."""
 
-import os
 import subprocess
-import sys
-import tomllib
-from importlib import metadata
+from dataclasses import replace
 
 import pytest
-from packaging.requirements import Requirement
-from packaging.specifiers import SpecifierSet
 
 from bench_core.github.scaffold import Plan, workflows
 from tests.actions.expressions import expand, holds
@@ -21,14 +16,14 @@ ACTION = load(ROOT / "action.yml")
 PLAN = Plan("acme/rlcore-bench@v1", "release+1", "3.12", 'pip install -e ".[a]"\necho ready', "my lib: 1")
 
 
-@pytest.fixture(scope="module", params=["ours", "from init"])
+@pytest.fixture(scope="module", params=["ours", 1, 3], ids=["ours", "from init", "with shards"])
 def folder(request, tmp_path_factory):
     if request.param == "ours":
         return ROOT / ".github" / "workflows"
     root = tmp_path_factory.mktemp("repository")
     git(root, "init", "--quiet")
     (root / ".github" / "workflows").mkdir(parents=True)
-    for name, text in workflows(PLAN).items():
+    for name, text in workflows(replace(PLAN, shards=request.param)).items():
         (root / ".github" / "workflows" / name).write_text(text)
     return root / ".github" / "workflows"
 
@@ -50,33 +45,9 @@ def test_actionlint_passes_on_the_steps_of_the_action(tmp_path):
     assert done.returncode == 0, done.stdout + done.stderr
 
 
-def prepare(folder, event, minor=11):
-    """Run the action's first step where `python3` claims to be 3.`minor`. Gives its status and outputs."""
-    pretence = f"import sys; sys.version_info = (3, {minor}, 0); exec(sys.argv[-1])"
-    (folder / "python3").write_text(f'#!/bin/sh\nexec "{sys.executable}" -I -c "{pretence}" "$@"\n')
-    (folder / "python3").chmod(0o755)
-    (folder / "outputs").write_text("")
-    env = {
-        **os.environ,
-        "PATH": f"{folder}{os.pathsep}{os.environ['PATH']}",
-        "GITHUB_EVENT_NAME": event,
-        "GITHUB_OUTPUT": str(folder / "outputs"),
-        "RUNNER_TEMP": str(folder),
-    }
-    done = subprocess.run([require("bash"), "-ec", ACTION["runs"]["steps"][0]["run"]], env=env)
-    return done.returncode, dict(line.split("=", 1) for line in (folder / "outputs").read_text().splitlines())
-
-
-def test_the_runners_python_is_used_only_if_the_pinned_dependencies_accept_it(tmp_path):
-    project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
-    ranges = [metadata.metadata(Requirement(line).name).get("Requires-Python", "") for line in project["dependencies"]]
-    accepted = SpecifierSet(",".join([project["requires-python"], *ranges]))
-    used = [f"3.{minor}" for minor in range(10, 16) if "python" in prepare(tmp_path, "push", minor)[1]]
-    assert used == list(accepted.filter(used)) == ["3.11", "3.12", "3.13", "3.14"]
-
-
-def test_pull_request_target_is_refused_before_anything_is_measured(tmp_path):
-    assert prepare(tmp_path, "pull_request_target") == (2, {})
+def test_shellcheck_passes_on_the_scripts_of_the_action():
+    done = subprocess.run([require("shellcheck"), *(ROOT / "action").iterdir()], capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout + done.stderr
 
 
 def test_no_expression_is_put_into_a_shell_line(folder):
@@ -88,12 +59,13 @@ def test_no_expression_is_put_into_a_shell_line(folder):
 def test_jobs_have_least_permissions_a_concurrency_group_and_no_stored_credentials(folder):
     for path in folder.iterdir():
         workflow = load(path)
-        for job in workflow["jobs"].values():
+        for key, job in workflow["jobs"].items():
             granted = job.get("permissions", workflow["permissions"])
-            comments = path.name in ("bench-pull-request.yml", "bench-comment.yml")
+            comments = key in ("compare", "comment")
             assert [scope for scope in granted if granted[scope] == "write"] == ["pull-requests"] * comments
             assert "concurrency" in job or "concurrency" in workflow
-            assert job["steps"][0]["with"]["persist-credentials"] is False
+            checkouts = [step for step in job["steps"] if step.get("uses", "").startswith("actions/checkout@")]
+            assert [step["with"]["persist-credentials"] for step in checkouts] in ([False], [False] * (key != "plan"))
 
 
 @pytest.mark.parametrize(
@@ -113,10 +85,37 @@ def test_the_trusted_job_starts_only_for_runs_that_could_not_comment(folder, run
     assert holds(workflow["jobs"]["comment"]["if"], context, failed=False) is starts
 
 
+def test_a_pull_requests_code_runs_without_secrets_and_never_in_the_job_that_may_write(folder):
+    jobs = load(folder / "bench-pull-request.yml")["jobs"]
+    assert [key for key in jobs if any("run" in step for step in jobs[key]["steps"])] == ["measure"]
+    assert [key for key in jobs if "secrets." in str(jobs[key])] == ["compare"]
+
+
 @pytest.mark.parametrize(("state", "starts"), [("open", True), ("closed", False), (None, True)])
-def test_a_label_on_a_closed_pull_request_starts_no_comparison(folder, state, starts):
-    job = load(folder / "bench-pull-request.yml")["jobs"]["compare"]
-    assert holds(job["if"], {"github": {"event": {"pull_request": {"state": state}}}}, failed=False) is starts
+def test_the_required_check_is_skipped_only_on_a_closed_pull_request_and_under_another_name(folder, state, starts):
+    jobs = load(folder / "bench-pull-request.yml")["jobs"]
+    context = {"github": {"event": {"pull_request": {"state": state}}}}
+    assert holds(jobs["plan"]["if"], context, failed=False) is starts
+    assert holds(jobs["compare"]["if"], context, failed=True) is starts
+    # Only a job that runs has its matrix in its name.
+    assert "strategy" in jobs["compare"] or (expand(jobs["compare"]["name"], context) == "compare") is starts
+
+
+def test_a_label_waits_for_the_running_check_and_a_push_cancels_it(folder):
+    concurrency = load(folder / "bench-pull-request.yml")["concurrency"]
+    push, *labels = (
+        expand(concurrency, {"github": {"ref": "refs/pull/7/merge", "event": {"action": action}}})
+        for action in ("synchronize", "labeled", "unlabeled")
+    )
+    assert push["cancel-in-progress"] is True
+    assert labels == [{"group": push["group"], "cancel-in-progress": False}] * 2
+
+
+@pytest.mark.parametrize(("author", "ref"), [("dependabot[bot]", "main"), ("someone", "")])
+def test_our_job_that_may_write_does_not_install_what_dependabot_bumped(author, ref):
+    checkout = load(ROOT / ".github" / "workflows" / "bench-pull-request.yml")["jobs"]["compare"]["steps"][0]
+    context = {"github": {"base_ref": "main", "event": {"pull_request": {"user": {"login": author}}}}}
+    assert expand(checkout["with"]["ref"], context) == ref
 
 
 def test_our_trusted_workflow_is_the_one_that_init_writes():
@@ -133,10 +132,14 @@ def test_our_trusted_workflow_is_the_one_that_init_writes():
     ],
 )
 def test_the_gpu_is_used_when_a_variable_names_a_runner_and_never_for_a_fork(variables, source, machines):
-    job = load(ROOT / ".github" / "workflows" / "bench-pull-request.yml")["jobs"]["compare"]
+    jobs = load(ROOT / ".github" / "workflows" / "bench-pull-request.yml")["jobs"]
     event = {"pull_request": {"head": {"repo": {"full_name": source}}}}
     context = {"vars": variables, "secrets": {}, "github": {"event": event, "repository": REPOSITORY}}
+    testbeds = expand(jobs["plan"]["env"]["TESTBEDS"], context)
+    job, context = jobs["measure"], {**context, "needs": {"plan": {"outputs": {"testbeds": testbeds}}}}
     contexts = [{**context, "matrix": matrix} for matrix in matrices(job, context)]
     assert [expand(job["runs-on"], each) for each in contexts] == machines
     arguments = [expand(job["steps"][-1]["with"]["pytest-args"], each) for each in contexts]
     assert ["--device cuda" in words for words in arguments] == [machine == "big" for machine in machines]
+    indexes = [expand(job["steps"][-2]["env"]["PIP_EXTRA_INDEX_URL"], each) for each in contexts]
+    assert [index.endswith("/cpu") for index in indexes] == [machine != "big" for machine in machines]

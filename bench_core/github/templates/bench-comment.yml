@@ -1,5 +1,5 @@
-# Pull requests from forks and from Dependabot get a read-only token and no secrets, so this workflow comments
-# and uploads for them. It can write: never check out, install or run the pull request's code here.
+# A fork's run cannot comment, and neither it nor Dependabot's gets the dashboard's token, so this workflow does
+# the rest. It can write: never check out, install or run the pull request's code here.
 name: Benchmark comment
 
 on:
@@ -36,11 +36,7 @@ jobs:
       - uses: actions/checkout@v7
         with:
           persist-credentials: false
-      - uses: << plan.action >>
-        with:
-          <% if plan.folder != "." %>
-          working-directory: << plan.folder | quoted >>
-          <% endif %>
+      <% include "action.yml" %>
           testbed: ${{ matrix.testbed }}
           server: ${{ vars.BENCH_SERVER }}
           server-token: ${{ secrets.BENCH_TOKEN }}

@@ -23,4 +23,7 @@ jobs:
           # The dashboard has no git, so a run brings its ancestors' ids.
           fetch-depth: 0
           persist-credentials: false
-      <% include "measure.yml" %>
+      <% include "install.yml" %>
+      <% include "action.yml" %>
+          server: ${{ vars.BENCH_SERVER }}
+          server-token: ${{ secrets.BENCH_TOKEN }}

@@ -7,10 +7,3 @@
         <% endif %>
         run: |
           << plan.install | trim | indent(10, blank=true) >>
-      - uses: << plan.action >>
-        with:
-          <% if plan.folder != "." %>
-          working-directory: << plan.folder | quoted >>
-          <% endif %>
-          server: ${{ vars.BENCH_SERVER }}
-          server-token: ${{ secrets.BENCH_TOKEN }}

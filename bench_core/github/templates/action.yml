@@ -1,0 +1,5 @@
+      - uses: << plan.action >>
+        with:
+          <% if plan.folder != "." %>
+          working-directory: << plan.folder | quoted >>
+          <% endif %>
