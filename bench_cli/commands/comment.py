@@ -21,7 +21,7 @@ def comment(
     ] = None,
     only_changes: Annotated[
         bool,
-        typer.Option("--only-changes", help="Start no comment until something is slower, faster or failed."),
+        typer.Option("--only-changes", help="Start no comment until something has changed or failed."),
     ] = False,
     output: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Also write the comparison, as checked and labelled.")
