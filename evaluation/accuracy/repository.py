@@ -124,11 +124,13 @@ def committed(base: Files, head: Files) -> Iterator[Path]:
         yield folder
 
 
-def compare(checkout: Path, *options: str, python: str = sys.executable, samples: bool = False) -> Record:
+def compare(
+    checkout: Path, *options: str, arguments: tuple[str, ...] = (), python: str = sys.executable, samples: bool = False
+) -> Record:
     """The `seconds` and the `comparison`, and the `samples` if asked. No earlier run has filled its cache."""
     saved, cache = checkout.with_name("samples.json"), checkout.with_name("cache")
     options += (f"--samples={saved}",) if samples else ()
-    record = commands.compare(checkout, BASE, HEAD, commands.Suite(python=python), *options, BENCH_CACHE=str(cache))
+    record = commands.compare(checkout, BASE, HEAD, commands.Suite(arguments, python), *options, BENCH_CACHE=str(cache))
     if "error" in record:
         raise SystemExit(f"bench compare gave no result:\n{record['error']}")
     return record | ({"samples": json.loads(saved.read_bytes())} if samples else {})

@@ -1,7 +1,10 @@
 """25% more peak memory through four allocators, flags where it did not change, and the wall time that it adds.
 
 A benchmark allocates and fills five batches, one at a time. The planted change makes them four larger ones: the
-same work, with a quarter more held at once. So the true peak is known, and the time hardly moves.
+same work, with a quarter more held at once. So the true peak is known.
+
+Only the comparisons that are timed have the default settings. The others spend as little as they can on timing,
+which also leaves them fewer calls in which to watch memory.
 """
 
 import random
@@ -12,6 +15,7 @@ from functools import partial
 from pathlib import Path
 from statistics import fmean, median
 
+from bench_core.report import gfm
 from evaluation.accuracy import repository
 from evaluation.accuracy.parts import against_targets
 from evaluation.accuracy.repository import Files
@@ -19,13 +23,15 @@ from evaluation.accuracy.score import Share
 from evaluation.kept import Record, Steps, kept, read_all
 
 _METRIC = "peak-memory"
-# Two comparisons give each allocator 50 rows, the fewest that can show 98%.
-_PLANTED, _PLANTED_ROWS = 2, 100
-_UNCHANGED, _UNCHANGED_ROWS, _TIMED = 20, 12, 4
-_LEAST, _MOST = 1_000_000, 8_000_000
+# Each allocator gets 50 rows, the fewest that can show 98%.
+_PLANTED_ROWS = 200
+_TIMED, _TIMED_ROWS = 2, 20
+_UNCHANGED, _UNCHANGED_ROWS = 20, 8
+_LEAST, _MOST = 1_000_000, 4_000_000
 
 _ALLOCATORS = {
-    "python": ("Python", "def allocate(size):\n    return [float(item) for item in range(size // 32)]\n"),
+    # Each item takes 128 bytes, with its header and its place in the list.
+    "python": ("Python", "def allocate(size):\n    return [bytes(87) for _ in range(size // 128)]\n"),
     "numpy": ("NumPy", "import numpy\n\n\ndef allocate(size):\n    return numpy.ones(size // 8)\n"),
     "torch": (
         "torch",
@@ -80,15 +86,15 @@ class Holder:
         return _ALLOCATORS[self.allocator][1] + _WORK.format(piece=self.piece, batches=batches, count=count)
 
 
-def holders(rows: int, seed: str) -> list[Holder]:
+def holders(rows: int, seed: str, allocators: Sequence[str] = tuple(_ALLOCATORS)) -> list[Holder]:
     """The allocators take turns. Each starts at the least size, and has pieces on both sides of malloc's thresholds."""
     rng, found = random.Random(seed), []
     for row in range(rows):
-        turn, position = divmod(row, len(_ALLOCATORS))
-        allocator = list(_ALLOCATORS)[position]
+        turn, position = divmod(row, len(allocators))
+        allocator = allocators[position]
         size = _LEAST * (_MOST / _LEAST) ** (rng.random() if turn else 0)
         count = rng.choice((4, 32, 256))
-        found.append(Holder(f"{allocator}_{turn}", allocator, -int(-size // (32 * count)) * 32, count))
+        found.append(Holder(f"{allocator}_{turn}", allocator, -int(-size // (128 * count)) * 128, count))
     return rng.sample(found, rows)
 
 
@@ -103,25 +109,33 @@ def sides(suite: Sequence[Holder], sort: str) -> tuple[Files, Files]:
 
 
 def _measure(sort: str, number: int, options: Namespace) -> Record:
-    planted = sort == "planted"
-    rows = options.rows or (_PLANTED_ROWS if planted else _UNCHANGED_ROWS)
-    suite = holders(rows, f"{options.seed}-{planted}-{number}")
+    planted, timed = sort == "planted", sort != "planted" and number < _TIMED
+    rows = options.rows or (_PLANTED_ROWS if planted else _TIMED_ROWS if timed else _UNCHANGED_ROWS)
+    allocators = list(_ALLOCATORS)
+    if not (planted or timed):  # Importing torch is most of a small comparison, so these take one allocator in turn.
+        allocators = [allocators[number % len(allocators)]]
+    suite = holders(rows, f"{options.seed}-{planted}-{number}", allocators)
     with repository.committed(*sides(suite, sort)) as checkout:
-        return {"sort": sort, "number": number, "holders": list(map(asdict, suite)), **repository.compare(checkout)}
+        record = (
+            repository.compare(checkout)
+            if timed
+            else repository.compare(checkout, "--budget=1s", arguments=("--benchmark-max-time=0.2",))
+        )
+    return {"sort": sort, "number": number, "holders": list(map(asdict, suite)), **record}
 
 
 def steps(options: Namespace, folder: Path) -> Steps:
-    repeats = options.repeats or _UNCHANGED
-    wanted = [("planted", number) for number in range(min(_PLANTED, repeats))]
-    for number in range(repeats):
+    wanted = [("planted", 0)]
+    for number in range(options.repeats or _UNCHANGED):
         sorts = ("unchanged", "off") if number < _TIMED else ("unchanged",)
         wanted += [(sort, number) for sort in sorts[:: -1 if number % 2 else 1]]
     return {f"{s}-{n}": partial(kept, folder / f"{s}-{n}.json.gz", _measure, s, n, options) for s, n in wanted}
 
 
 def report(options: Namespace, folder: Path) -> str:
-    twins = [record for record in read_all(folder.with_name("kinds")) if not record["planted"]]
-    return table(records, twins) if (records := read_all(folder)) else ""
+    others = [record for record in read_all(folder.with_name("kinds")) if not record["planted"]]
+    others += [record for record in read_all(folder.with_name("wall")) if record["sort"] == "every"]
+    return table(records, others) if (records := read_all(folder)) else ""
 
 
 def _peaks(record: Record) -> list[tuple[Holder, Record]]:
@@ -148,7 +162,7 @@ def _added_time(on: Sequence[Record], off: Sequence[Record]) -> str:
     return f"{fmean(more for more, _ in pairs) / fmean(less for _, less in pairs) - 1:+.0%} ({each})"
 
 
-def table(records: Sequence[Record], twins: Sequence[Record] = ()) -> str:
+def table(records: Sequence[Record], others: Sequence[Record] = ()) -> str:
     planted, unchanged, off = ([r for r in records if r["sort"] == sort] for sort in ("planted", "unchanged", "off"))
     grown, steady = ([each for record in group for each in _peaks(record)] for group in (planted, unchanged))
     lines = []
@@ -162,10 +176,30 @@ def table(records: Sequence[Record], twins: Sequence[Record] = ()) -> str:
             ["The base's peak over the bytes that it asks for", "", spread],
         ]
     lines += [
+        [
+            "Rows said to keep memory from call to call",
+            "none",
+            str(Share.of("after every call" in " ".join(p.get("notes", ())) for _, p in grown + steady)),
+        ],
         ["**No-change comparisons with a memory flag**", "at most 1 in 20", _flagged(unchanged)],
         ["Their rows whose peak is called `same`", "", str(Share.of(p.get("verdict") == "same" for _, p in steady))],
         ["Those with a flag on `first-call`", "", _flagged(unchanged, "first-call")],
-        ["No-change comparisons of `kinds` with a memory flag", "at most 1 in 20", _flagged(twins)],
+        ["No-change comparisons of other parts with a memory flag", "at most 1 in 20", _flagged(others)],
         ["**Wall time added, against `memory = false`**", "at most 15%", _added_time(unchanged, off)],
     ]
-    return against_targets(lines)
+    misses = [
+        [
+            gfm.code(h.module),
+            f"{h.count} × {h.piece:,}",
+            *(f"{peak.get(side) or 0:,.0f}" for side in ("base", "head")),
+            gfm.code(peak.get("verdict", "missing")),
+            gfm.prose(" ".join(peak.get("notes", ()))),
+        ]
+        for group, right in ((grown, "worse"), (steady, "same"))
+        for h, peak in group
+        if peak.get("verdict") != right
+    ]
+    headers = ("Missed", "Bytes asked for", "Base", "Head", "Verdict", "Notes")
+    return against_targets(lines) + (
+        f"\n\n{gfm.table(headers, misses, left=('Missed', *headers[4:]))}" if misses else ""
+    )

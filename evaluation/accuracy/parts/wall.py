@@ -13,11 +13,12 @@ from evaluation.accuracy.repository import BASE, HEAD, Files
 from evaluation.accuracy.score import FLAGS, Share
 from evaluation.kept import Record, Steps, kept, read_all
 
-_REPEATS = 2
-
 
 def sides(sort: str, rows: int) -> tuple[Files, Files]:
-    """With `nothing`, each module gains a comment and edits a function that is never called."""
+    """With `nothing`, each module gains a comment and edits a function that is never called.
+
+    With `every`, each has its loop rewritten to no effect. `off` is the same without the measuring of memory.
+    """
     names = workloads.names(rows)
     base = workloads.sources(names)
     if sort == "nothing":
@@ -26,7 +27,8 @@ def sides(sort: str, rows: int) -> tuple[Files, Files]:
         }
     else:
         head = workloads.sources(names, dict.fromkeys(names, 0))
-    return repository.modules(base), repository.modules(head)
+    settings = "memory = false\n" if sort == "off" else ""
+    return repository.modules(base, settings), repository.modules(head, settings)
 
 
 def _measure(sort: str, rows: int) -> Record:
@@ -41,7 +43,7 @@ def _measure(sort: str, rows: int) -> Record:
 
 def steps(options: Namespace, folder: Path) -> Steps:
     # A plain run fills a fixed time for each benchmark, so one pair of them is enough.
-    wanted = [("plain", 0), *((sort, n) for n in range(options.repeats or _REPEATS) for sort in ("nothing", "every"))]
+    wanted = [("plain", 0), *((sort, n) for n in range(options.repeats or 1) for sort in ("nothing", "every", "off"))]
     return {
         f"{sort}-{n}": partial(kept, folder / f"{sort}-{n}.json.gz", _measure, sort, options.rows or workloads.ROWS)
         for sort, n in wanted
@@ -70,4 +72,6 @@ def table(records: Sequence[Record]) -> str:
             ["Rows flagged", "none", str(Share.of(row["verdict"] in FLAGS for row in rows))],
             ["Rows left `unsure`", "", str(Share.of(row["verdict"] == "unsure" for row in rows))],
         ]
-    return against_targets(lines)
+    on, off = ([record["seconds"] for record in records if record["sort"] == sort] for sort in ("every", "off"))
+    added = f"{fmean(on) / fmean(off) - 1:+.0%} ({fmean(off):.0f} s without)" if on and off else "–"
+    return against_targets([*lines, ["**Of that, added to the time with `memory = false`**", "at most 15%", added]])

@@ -49,10 +49,12 @@ def test_wall_times_are_held_against_the_plain_runs():
             {"sort": "plain", "pytest": 80},
             compared(row("a", reached=False), row("b", reached=None), sort="nothing", seconds=20),
             *(compared(row("a", "faster"), sort="every", seconds=seconds) for seconds in (100, 140)),
+            compared(sort="off", seconds=96),
         ]
     ).splitlines()
     assert "| **A change that reaches nothing** | at most 0.35× | 0.25× (20 s) |" in lines
     assert "| **Every row is reached, and none changed** | at most 1.5× | 1.50× (100 s, 140 s) |" in lines
+    assert lines[-1].endswith("| at most 15% | +25% (96 s without) |")
     assert {"| Rows reached | none | 1 of 2 |", "| Rows flagged | none | 2 of 2 |"} < set(lines)
 
 
@@ -106,7 +108,7 @@ def test_each_allocator_holds_a_megabyte_or_more_and_starts_at_that():
     suite = memory.holders(100, "seed")
     for allocator in ("python", "numpy", "torch", "malloc"):
         sizes = [holder.piece * holder.count for holder in suite if holder.allocator == allocator]
-        assert len(sizes) == 25 and 1e6 <= min(sizes) < 1.01e6
+        assert len(sizes) == 25 and 1e6 <= min(sizes) < 1.02e6
 
 
 def test_memory_is_scored_by_allocator_and_silence_earns_nothing():
@@ -129,6 +131,10 @@ def test_memory_is_scored_by_allocator_and_silence_earns_nothing():
     assert "| **+25% through NumPy reported `worse`** | 98% | – |" in lines
     assert "| **No-change comparisons with a memory flag** | at most 1 in 20 | 1 of 2 |" in lines
     assert "| **Wall time added, against `memory = false`** | at most 15% | +20% (12 s for 10 s) |" in lines
+    assert [line.split("`")[3] for line in lines if line.startswith("| `m")] == [
+        *("unsure", "better", "missing"),
+        *("better", "unsure", "missing"),
+    ]
 
 
 @pytest.mark.parametrize("name", hotspots.CASES)
