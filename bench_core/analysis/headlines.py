@@ -19,7 +19,7 @@ URGENCY = (
 NEWS = (Verdict.SLOWER, Verdict.FAILED, Kind.WORSE, Verdict.FASTER, Kind.BETTER)
 """The flags of time and of the other metrics together, most urgent first."""
 
-_RANKS = {word: rank for rank, word in enumerate((*NEWS, Kind.NOTED, *URGENCY[len(FLAGS) :]))}
+_RANKS = {word: rank for rank, word in enumerate((*NEWS, Kind.DOUBTFUL, *URGENCY[len(FLAGS) :]))}
 
 
 def outcome(compared: Comparison | ComparisonSummary) -> dict[str, int]:
@@ -38,7 +38,7 @@ def most_urgent(counts: Mapping[str, int]) -> Verdict | Kind | None:
 
 
 def headline(comparison: Comparison) -> Verdict | Kind:
-    """The most urgent news; else `unsure` if a row is, a metric has a note or measuring was cut short; else `same`.
+    """The most urgent news; else `unsure` if a row is, a metric is in doubt or measuring was cut short; else `same`.
 
     It is `incomparable` if nothing was compared.
     """

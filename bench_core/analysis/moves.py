@@ -8,11 +8,11 @@ from bench_core.records import MetricChange, MetricVerdict, Row
 
 
 class Kind(StrEnum):
-    """Most urgent first. A `NOTED` metric is `same` or `unsure`, but has a note, as when memory keeps growing."""
+    """Most urgent first. A `DOUBTFUL` metric is `unsure`, with a note that says why."""
 
     WORSE = "worse"
     BETTER = "better"
-    NOTED = "noted"
+    DOUBTFUL = "doubtful"
 
 
 _ORDER = list(Kind)
@@ -33,7 +33,10 @@ def reported_metrics(row: Row) -> dict[str, MetricChange]:
     found = dict(row.trial.metrics)
     for name, own in row.metrics.items():
         tried = _kind(found[name]) if name in found else None
-        if (_kind(own) is Kind.WORSE and tried is not Kind.WORSE) or (_kind(own) is Kind.NOTED and tried is None):
+        silent = name not in found or not (tried or found[name].notes)
+        if (_kind(own) is Kind.WORSE and tried is not Kind.WORSE) or (
+            own.notes and silent and _kind(own) is not Kind.BETTER
+        ):
             found[name] = own
     return found
 
@@ -48,10 +51,16 @@ def all_moves(rows: Iterable[Row]) -> list[Move]:
     return sorted((move for row in rows for move in moves(row)), key=_urgency)
 
 
+def remarks(row: Row) -> list[tuple[str, str]]:
+    """Each note on a metric that is `same`, after its name. Many hold for every change, so they are no news."""
+    same = {name: each for name, each in reported_metrics(row).items() if each.verdict is MetricVerdict.SAME}
+    return [(name, note) for name, each in same.items() for note in each.notes]
+
+
 def _kind(metric: MetricChange) -> Kind | None:
     if metric.verdict in (MetricVerdict.WORSE, MetricVerdict.BETTER):
         return Kind(metric.verdict)
-    return Kind.NOTED if metric.notes else None
+    return Kind.DOUBTFUL if metric.notes and metric.verdict is MetricVerdict.UNSURE else None
 
 
 def _urgency(move: Move) -> tuple[int, bool, float]:

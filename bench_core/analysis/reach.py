@@ -42,6 +42,7 @@ def reach_of(comparison: Comparison) -> Reach | None:
 
 
 def is_folded(row: Row) -> bool:
+    """An untouched row is shown after all if a metric of its trial moved."""
     return row.untouched and not moves(row)
 
 

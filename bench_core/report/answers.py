@@ -92,9 +92,9 @@ def _got(found: Sequence[Move]) -> str:
 
 
 def _doubts(comparison: Comparison, code: Callable[[str], str]) -> str:
-    unsure, noted = comparison.reported[Verdict.UNSURE], _moves(comparison, Kind.NOTED)
-    parts = [f"{unsure:,} unsure"] if unsure or not noted else []
-    return " and ".join([*parts, f"{count(len(noted), 'note')} on {_metrics(noted, code)}"] if noted else parts)
+    unsure, doubtful = comparison.reported[Verdict.UNSURE], _moves(comparison, Kind.DOUBTFUL)
+    parts = [f"{unsure:,} unsure"] if unsure or not doubtful else []
+    return " and ".join([*parts, f"{_metrics(doubtful, code)} in doubt in {_rows(doubtful):,}"] if doubtful else parts)
 
 
 def _metrics(found: Sequence[Move], code: Callable[[str], str]) -> str:

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator, Sequence
 
 from bench_core import wording
+from bench_core.analysis import moves
 from bench_core.analysis.reach import shared_causes
 from bench_core.records import Cause, Code, Hotspot, Row
 from bench_core.report import answers, gfm
@@ -54,6 +55,17 @@ def reasons(hotspots: Sequence[Hotspot], notes: Sequence[str], source: Source, u
     """Of a row's time or, with `unit`, of one of its metrics."""
     spots = (_hotspot(spot, source, unit) for spot in hotspots[:MAX_NOTES])
     return bullets((*spots, *map(prose, notes[:MAX_NOTES])))
+
+
+def remarks(rows: Sequence[Row], room: float) -> Iterator[str]:
+    sharing: dict[tuple[str, str], list[Row]] = {}
+    for row in rows:
+        for remark in moves.remarks(row):
+            sharing.setdefault(remark, []).append(row)
+    lines = [f"> {code(metric)} of {names(own)}: {prose(note)}" for (metric, note), own in sharing.items()]
+    yield from (listed := within(lines[:_MAX_LISTED], room))
+    if len(listed) < len(lines):
+        yield f"> {wording.count(len(lines) - len(listed), 'note')} on metrics left out to fit."
 
 
 def causes(rows: Sequence[Row], room: float) -> Iterator[str]:

@@ -20,8 +20,8 @@ __all__ = ["render_markdown", "render_run_markdown"]
 
 _CHANGE = "Change (95% interval)"
 _TEXT = ("Name", "Verdict")
-_SECTIONS = (*NEWS, Kind.NOTED)
-_TITLES: dict[str, str] = {Kind.NOTED: "Notes on other metrics"}
+_SECTIONS = (*NEWS, Kind.DOUBTFUL)
+_TITLES: dict[str, str] = {Kind.DOUBTFUL: "Metrics in doubt"}
 # So that a flood of slower rows does not hide every failure.
 _LEADING = 10
 
@@ -83,12 +83,13 @@ class _Report:
         self.findings = _by_claim([*(row for row in self.rows if row.verdict in FLAGS), *all_moves(self.rows)])
         self._unseen = wording.unseen(comparison)
         self._opening = [title, *_opening(comparison, links), *_notes([*notes, *comparison.notes], room / 4)]
-        self._uncovered = list(leads.uncovered(comparison.uncovered, self._source, room / 16))
+        self._opening += leads.remarks(self.rows, room / 16)
+        self._opening += leads.uncovered(comparison.uncovered, self._source, room / 16)
         commands = list(repeat_commands(comparison, self.rows).values())
         self._leads = [*leads.causes(self.rows, room / 16), *leads.commands(commands, room / 16)]
 
     def render(self, extent: _Extent) -> str:
-        return "\n\n".join([*self._opening, *self._uncovered, *self._changes(extent), *self._everything(extent)])
+        return "\n\n".join([*self._opening, *self._changes(extent), *self._everything(extent)])
 
     def _changes(self, extent: _Extent) -> Iterator[str]:
         for section in _SECTIONS:
@@ -162,7 +163,7 @@ class _Report:
         metric = move.metric
         values = (leads.quantity(wording.quantity(value, metric.unit)) for value in (metric.base, metric.head))
         size, bounds = leads.prose(wording.movement(metric)), wording.movement_interval(metric)
-        change = size if move.kind is Kind.NOTED else f"**{size}**{bounds}"
+        change = size if move.kind is Kind.DOUBTFUL else f"**{size}**{bounds}"
         return [self._name(move.row), leads.code(move.name), *values, change]
 
     def _name(self, row: Row) -> str:

@@ -14,7 +14,7 @@ from rich.text import Text
 
 from bench_core import wording
 from bench_core.analysis.headlines import by_urgency
-from bench_core.analysis.moves import Kind, moves
+from bench_core.analysis.moves import Kind, moves, remarks
 from bench_core.analysis.reach import is_folded, label_counts, shared_causes
 from bench_core.analysis.repeats import repeat_commands
 from bench_core.analysis.trials import PARTIAL, as_reported
@@ -31,7 +31,7 @@ _STYLES: dict[str, str] = {
     Verdict.UNSURE: "yellow",
     Kind.WORSE: "bold red",
     Kind.BETTER: "bold green",
-    Kind.NOTED: "yellow",
+    Kind.DOUBTFUL: "yellow",
 }
 
 
@@ -157,6 +157,7 @@ def _explanations(rows: Sequence[Row], folder: str, width: int) -> Iterator[Rend
 def _reasons(row: Row) -> Iterator[tuple[str, str]]:
     """Lines with their styles."""
     yield from ((line, "") for line in (*row.notes, *map(wording.hotspot, row.hotspots)))
+    yield from ((f"{name}: {note}", "") for name, note in remarks(row))
     for move in moves(row):
         yield wording.metric_change(move.name, move.metric), _STYLES[move.kind]
         spots = (wording.hotspot(spot, move.metric.unit) for spot in move.metric.hotspots)

@@ -9,7 +9,7 @@ from pydantic_core import to_json
 
 from bench_core import wording
 from bench_core.analysis.headlines import most_urgent, outcome
-from bench_core.analysis.moves import moves
+from bench_core.analysis.moves import moves, remarks
 from bench_core.analysis.rows import shown_value
 from bench_core.analysis.trends import Track
 from bench_core.metrics import Metric
@@ -19,7 +19,7 @@ from bench_core.report.links import Source
 from bench_dashboard import names, plot
 
 _STEPS = ((86400, "day"), (3600, "hour"), (60, "minute"))
-_LEADING = ("slower", "failed", "worse", "faster", "better", "noted", "unsure", "same")
+_LEADING = ("slower", "failed", "worse", "faster", "better", "doubtful", "unsure", "same")
 
 
 def when(time: datetime) -> str:
@@ -110,6 +110,7 @@ templates.globals.update(
     most_urgent=most_urgent,
     moves=moves,
     outcome=outcome,
+    remarks=remarks,
     shown_value=shown_value,
     Metric=Metric,
     OPS=OPS,

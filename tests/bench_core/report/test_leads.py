@@ -38,13 +38,20 @@ def test_when_only_time_changed_no_more_lines_show_than_without_the_new_fields()
         ({"metrics": {"peak-memory": memory(8e6, 4e6, "better")}}, "peak-memory better in 1"),
         ({"metrics": dict.fromkeys("xyz", GROWN["peak-memory"])}, "3 metrics worse in 1"),
         ({"metrics": {"peak-memory": memory(verdict="unsure")}}, "no change"),
-        ({"metrics": {"peak-memory": memory(notes=["It grows."])}}, "no clear change, 1 note on peak-memory"),
+        ({"metrics": {"peak-memory": memory(notes=["Children are not counted."])}}, "no change"),
+        ({"metrics": {"x": memory(verdict="unsure", notes=["It varies."])}}, "no clear change, x in doubt in 1"),
         ({"trial": Trial(definition="base", change=0, verdict="same", metrics=GROWN)}, "peak-memory worse in 1"),
         ({"metrics": GROWN, "trial": Trial(definition="base", change=0, verdict="same")}, "peak-memory worse in 1"),
     ],
 )
 def test_the_title_tells_of_a_metric_only_if_it_moved(fields, expected):
     assert title(row("a", **fields)) == expected
+
+
+def test_a_note_on_a_metric_that_is_the_same_takes_one_line_however_many_rows_have_it():
+    rows = (row(f"r{n}", metrics={"peak-memory": memory(n + 1, n + 1, notes=["It grows."])}) for n in range(7))
+    (note,) = parse(render_markdown(comparison(*rows))).all("blockquote")
+    assert note.text().strip() == "peak-memory of r0, r1, r2, r3, r4 and 2 more: It grows."
 
 
 def test_a_change_that_reaches_nothing_keeps_every_speed_in_one_fold():

@@ -1,8 +1,12 @@
+import shlex
+
 import pytest
 from rich.console import Console
 
+from bench_cli.terminal import Terminal
 from bench_core.records import Comparison, Row, Side
 from bench_core.report.terminal import render_comparison
+from tests.explained import FASTER, HUNGRY, SLOWER, explained
 
 NUMBERS = {
     "base": 1000.0,
@@ -55,3 +59,14 @@ def test_a_note_on_many_rows_is_given_once(verdict, heading):
     shown = lines(200, [Row(name=f"row {index}", verdict=verdict, notes=["Why."]) for index in range(7)])
     assert shown.count("  Why.") == 1
     assert shown[shown.index("  Why.") - 1] == heading
+
+
+def test_a_narrow_terminal_gets_a_command_as_one_whole_line(monkeypatch, capsys):
+    monkeypatch.setattr("bench_cli.terminal.stdout", lambda: Console(width=60))
+    Terminal().show(explained())
+    shown = capsys.readouterr().out.splitlines()
+    commands = [line for line in shown if len(line) > 60]
+    assert [shlex.split(line)[-4:] for line in commands] == [
+        [name, "--", "-k", "not slow"] for name in (SLOWER, HUNGRY, FASTER)
+    ]
+    assert "Not listed: 6 untouched benchmarks. See --format markdown." in shown
