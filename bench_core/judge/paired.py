@@ -17,7 +17,9 @@ from bench_core.judge.verdict import Estimate, verdict
 from bench_core.project.policy import Policy
 from bench_core.records import Verdict
 
-LOOKS = (3, 5, 7, 9, 12, 15)
+LOOKS = (3, 5, 7, 9, 12, 15, 20, 26, 34, 45, 60)
+OWED_PAIRS = 15
+"""A row that looks flagged gets up to this many, whatever the budget. Past them, only a promising row goes on."""
 # The chance of any false flag in a comparison, if noise were normal. Its heavy tails need the margin.
 _FAMILY_ERROR_RATE = 0.02
 
@@ -54,7 +56,8 @@ class Judgement:
     """`base` and `head` are seconds per call, in exactly the ratio of the estimate.
 
     Of an unsure row, `suspect` says that it looks flagged, `unconfirmed` that it lacks only the repeat in fresh
-    processes, and `crowded` that its verdict is withheld because the machine was too busy for its threads.
+    processes, and `crowded` that its verdict is withheld because the machine was too busy for its threads. One
+    that is `leaning` is nearer a flag than `same`. One that is `promising` could be settled by the last look.
     """
 
     estimate: Estimate
@@ -65,11 +68,14 @@ class Judgement:
     unconfirmed: bool
     suspect: bool = False
     crowded: bool = False
+    leaning: bool = False
+    promising: bool = False
 
     @property
     def open(self) -> bool:
         """Whether more pairs would be of use."""
-        return self.verdict is Verdict.UNSURE and self.pairs < (LOOKS[2] if self.crowded else LOOKS[-1])
+        most = LOOKS[2] if self.crowded else LOOKS[-1] if self.promising else min(OWED_PAIRS, LOOKS[-1])
+        return self.verdict is Verdict.UNSURE and self.pairs < most
 
 
 def pair(base: Blocks, head: Blocks, *, alternated: bool = True, crowded: bool = False, threads: int = 0) -> Pair:
@@ -81,8 +87,10 @@ def next_look(pairs: int) -> int:
     return next(look for look in LOOKS if look > pairs)
 
 
-def judge(evidence: Mapping[str, Sequence[Pair]], policy: Policy, rows: int) -> dict[str, Judgement]:
-    """Judge every benchmark that has reached a look. `rows` is the size of the whole suite, over all shards."""
+def judge(
+    evidence: Mapping[str, Sequence[Pair]], policy: Policy, rows: float | Mapping[str, float]
+) -> dict[str, Judgement]:
+    """Judge every benchmark that has reached a look. Each gets one part in `rows` of the chance of a false flag."""
     looked = {
         name: pairs[: max(look for look in LOOKS if look <= len(pairs))]
         for name, pairs in evidence.items()
@@ -92,9 +100,10 @@ def judge(evidence: Mapping[str, Sequence[Pair]], policy: Policy, rows: int) -> 
         coarse: _prior([p for p in looked.values() if _is_coarse(p) == coarse], coarse) for coarse in (False, True)
     }
     # The first look raises flags but reports none, so it spends none of the error rate.
-    alpha = _FAMILY_ERROR_RATE / (max(rows, 1) * (len(LOOKS) - 1))
+    alpha = _FAMILY_ERROR_RATE / (len(LOOKS) - 1)
+    parts = rows if isinstance(rows, Mapping) else dict.fromkeys(looked, rows)
     return {
-        name: _judge_one(pairs, priors[_is_coarse(pairs)], policy.threshold_for(name), alpha)
+        name: _judge_one(pairs, priors[_is_coarse(pairs)], policy.threshold_for(name), alpha / max(parts[name], 1))
         for name, pairs in looked.items()
     }
 
@@ -136,9 +145,28 @@ def _judge_one(pairs: Sequence[Pair], prior: float, threshold: float, alpha: flo
     half = math.exp(estimate.log_ratio / 2)
     crowded = _is_crowded(pairs, found, estimate)
     found = Verdict.UNSURE if unconfirmed or crowded else found
-    stands_out = abs(estimate.log_ratio) > max(math.log1p(threshold), estimate.margin(0.05))
-    suspect = found is Verdict.UNSURE and stands_out
-    return Judgement(estimate, found, level * half, level / half, len(pairs), unconfirmed, suspect, crowded)
+    size, limit, unsure = abs(estimate.log_ratio), math.log1p(threshold), found is Verdict.UNSURE
+    return Judgement(
+        estimate,
+        found,
+        level * half,
+        level / half,
+        len(pairs),
+        unconfirmed,
+        suspect=unsure and size > max(limit, estimate.margin(0.05)),
+        crowded=crowded,
+        leaning=unsure and size > max(0.75 * limit, estimate.margin(0.2)),
+        promising=unsure and _may_settle(estimate, len(pairs), threshold, alpha),
+    )
+
+
+def _may_settle(estimate: Estimate, pairs: int, threshold: float, alpha: float) -> bool:
+    """Whether the last look would give a verdict, if the estimate moved by half of what its pairs leave open."""
+    scatter = math.sqrt(max(0.0, estimate.error**2 - _SHARED_BIAS**2))
+    error = math.hypot(scatter * math.sqrt(pairs / LOOKS[-1]), _SHARED_BIAS)
+    size = abs(estimate.log_ratio)
+    ends = (Estimate(each, error, LOOKS[-1]) for each in (max(0.0, size - scatter / 2), size + scatter / 2))
+    return any(verdict(end, threshold, alpha) is not Verdict.UNSURE for end in ends)
 
 
 def _is_crowded(pairs: Sequence[Pair], found: Verdict, estimate: Estimate) -> bool:

@@ -16,13 +16,13 @@ class Collector:
         self._workspace, self._settings, self._copies, self._harness = workspace, settings, copies, harness
         self._apart = "*" in settings.exclusive
 
-    def both(self) -> Pairs:
+    def both(self, *, traced: bool) -> Pairs:
         """Each side's own. One may lack some or all of what was selected, as when a change adds the suite."""
         try:
-            return self._collect(self._harness, list(self._copies))
+            return self._collect(self._harness, list(self._copies), traced=traced)
         except DoesNotRun as error:
             refusal = error
-        pairs = self._collect(self._harness.lenient(), list(self._copies))
+        pairs = self._collect(self._harness.lenient(), list(self._copies), traced=traced)
         if nowhere := pairs.gaps[BASE].missing & pairs.gaps[HEAD].missing:
             raise DoesNotRun(f"neither side has {', '.join(sorted(nowhere))}: it was not found")
         for side, gaps in pairs.gaps.items():
@@ -40,15 +40,15 @@ class Collector:
         pairs.close()
         return pairs
 
-    def lent(self, definition: str) -> Pairs:
+    def lent(self, definition: str, *, traced: bool = False) -> Pairs:
         """What both find while one has the other's benchmark files."""
-        return self._collect(self._harness.lenient(definition), list(self._copies))
+        return self._collect(self._harness.lenient(definition), list(self._copies), traced=traced)
 
-    def _collect(self, harness: Harness, sides: Sequence[str]) -> Pairs:
+    def _collect(self, harness: Harness, sides: Sequence[str], *, traced: bool = False) -> Pairs:
         settings, copies = self._settings, [self._copies[side] for side in sides]
         pairs = Pairs(
             self._workspace, harness, copies, timeout=settings.timeout, apart=self._apart, exclusive=settings.exclusive
         )
-        pairs.collect()
+        pairs.collect(traced=traced)
         self._apart = pairs.apart
         return pairs

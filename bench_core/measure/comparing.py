@@ -1,8 +1,10 @@
 """Two copies compared: the suite as each side has it, and then the trials."""
 
+import posixpath
 import time
 from collections.abc import Collection
 from contextlib import suppress
+from dataclasses import replace
 from functools import partial
 from pathlib import PurePosixPath
 
@@ -11,6 +13,7 @@ from bench_core.measure.collecting import Collector
 from bench_core.measure.harness.protocol import Harness
 from bench_core.measure.lockstep import LockStep
 from bench_core.measure.progress import Progress
+from bench_core.measure.reach.difference import Difference, between
 from bench_core.measure.schedule.evidence import Evidence
 from bench_core.measure.schedule.pairs import Pairs
 from bench_core.measure.scope import Scope
@@ -46,7 +49,10 @@ class Comparing:
         self._collector = Collector(workspace, suite.settings, self._copies, harness)
         self.main: LockStep | None = None
         self.notes: list[str] = []
-        self.uncovered: tuple[Code, ...] = ()
+
+    @property
+    def uncovered(self) -> tuple[Code, ...]:
+        return self.main.reach.uncovered if self.main else ()
 
     def rows(self) -> tuple[Row, ...]:
         return tuple(self._rows.values())
@@ -59,22 +65,23 @@ class Comparing:
     def run(self, scope: Scope, started: float) -> None:
         """The budget began at `started`."""
         if scope.benchmarks:
-            self.all_from(scope.benchmarks, started, scope.shard)
+            self._all_from(scope.benchmarks, scope, started)
         else:
-            self.each_its_own(started, scope.shard, scope.only)
+            self._each_its_own(scope, started)
 
-    def each_its_own(self, started: float, shard: tuple[int, int] | None, only: Collection[str] | None) -> None:
-        """Each side runs its own benchmarks. With `only`, there are no trials."""
+    def _each_its_own(self, scope: Scope, started: float) -> None:
+        """Each side runs its own benchmarks."""
         self._progress.phase("Collecting benchmarks")
-        pairs = self._collector.both()
+        difference = self._difference(scope)
+        pairs = self._collector.both(traced=bool(difference and difference.needs_tracing))
         self.notes += [f"The {side} has no benchmarks of its own." for side in _OTHER if not pairs.found[side]]
         defining = self._benchmark_files(pairs)
         edited = self._edited(pairs, defining)
-        notes, definitions = remarks(pairs.found, edited), (BASE, HEAD) if only is None else ()
-        self.main = self._lock_step(pairs, shard=shard, only=only)
+        notes, definitions = remarks(pairs.found, edited), (BASE, HEAD) if scope.trials else ()
+        self.main = self._lock_step(pairs, scope)
         try:
             try:
-                self.main.run(started)
+                self._measure(self.main, difference, edited, started)
             finally:
                 for row in self.main.rows():
                     self._rows[row.name] = (
@@ -88,7 +95,7 @@ class Comparing:
             if definitions:
                 self._rows = {name: awaiting_trial(row, edited) for name, row in self._rows.items()}
 
-    def all_from(self, definition: str, started: float, shard: tuple[int, int] | None) -> None:
+    def _all_from(self, definition: str, scope: Scope, started: float) -> None:
         """Both sides run one side's benchmarks."""
         other = _OTHER[definition]
         self._progress.phase("Collecting benchmarks")
@@ -100,14 +107,29 @@ class Comparing:
                 named = ", ".join(left[:_MOST_NAMED]) + ", …" * (len(left) > _MOST_NAMED)
                 self.notes.append(f"That leaves out {count(len(left), 'benchmark')} that only the {other} has: {named}")
         with files.lent(self._benchmark_files(own), self._copies[definition], self._copies[other]):
-            pairs = self._collector.lent(definition)
-            self.main = self._lock_step(pairs, shard=shard, only=own.found[definition])
+            difference = self._difference(scope)
+            pairs = self._collector.lent(definition, traced=bool(difference and difference.needs_tracing))
+            names = [name for name in own.found[definition] if scope.only is None or name in scope.only]
+            self.main = self._lock_step(pairs, replace(scope, only=names))
             try:
-                self.main.run(started)
+                self._measure(self.main, difference, (), started)
             finally:
                 for row in self.main.rows():
                     reason = _not_loaded(pairs, row.name, definition)
                     self._rows[row.name] = not_run(row, definition, reason) if reason else row
+
+    def _difference(self, scope: Scope) -> Difference | None:
+        """None if everything in `scope` is to be measured in full."""
+        if not scope.trace or scope.only is not None:
+            return None
+        patterns = [posixpath.normpath(self._project() / each) for each in self._suite.settings.reaches_all]
+        return between(self._copies[BASE], self._copies[HEAD], patterns)
+
+    def _measure(self, main: LockStep, difference: Difference | None, edited: Collection[str], started: float) -> None:
+        if difference:
+            main.trace(difference, edited)
+            self.notes += main.reach.notes
+        main.run(started)
 
     def _try(self, names: list[str], definition: str, defining: set[str], started: float) -> None:
         self._progress.phase(f"Trying the {definition}'s benchmarks on the {_OTHER[definition]}'s code")
@@ -117,7 +139,7 @@ class Comparing:
                 pairs = self._collector.lent(definition)
                 reasons = {name: reason for name in names if (reason := _not_loaded(pairs, name, definition))}
                 others = self.main.size if self.main else 0
-                self._trials[definition] = self._lock_step(pairs, only=set(names) - set(reasons), rows=others)
+                self._trials[definition] = self._lock_step(pairs, Scope(only=set(names) - set(reasons)), others)
                 self._trials[definition].run(started)
                 pairs.close()
                 reasons = dict.fromkeys(names, "It was not collected again.") | reasons
@@ -130,18 +152,18 @@ class Comparing:
                 for name, outcome in tried.items():
                     self._rows[name] = with_trial(self._rows[name], definition, outcome)
 
-    def _lock_step(
-        self, pairs: Pairs, *, only: Collection[str] | None, shard: tuple[int, int] | None = None, rows: int = 0
-    ) -> LockStep:
-        settings = self._suite.settings
-        return LockStep(pairs, settings, self._policy, progress=self._progress, shard=shard, only=only, others=rows)
+    def _lock_step(self, pairs: Pairs, scope: Scope, others: int = 0) -> LockStep:
+        return LockStep(pairs, self._suite.settings, self._policy, scope, progress=self._progress, others=others)
+
+    def _project(self) -> PurePosixPath:
+        """The folder that paths in the settings start from."""
+        anchor, repository = self._suite.anchor, self._suite.repository
+        return PurePosixPath(anchor.relative_to(repository.root) if anchor and repository else "")
 
     def _benchmark_files(self, pairs: Pairs) -> set[str]:
-        suite = self._suite
         holders = {each.file for found in pairs.found.values() for each in found.values() if each.file}
-        project = suite.anchor.relative_to(suite.repository.root) if suite.anchor and suite.repository else ""
-        support, more = self._harness.support_files, suite.settings.benchmark_paths
-        return files.benchmark_files(self._copies.values(), holders, support, PurePosixPath(project), more)
+        support, more = self._harness.support_files, self._suite.settings.benchmark_paths
+        return files.benchmark_files(self._copies.values(), holders, support, self._project(), more)
 
     def _edited(self, pairs: Pairs, defining: set[str]) -> set[str]:
         base, head = (partial(files.content, self._copies[side]) for side in (BASE, HEAD))

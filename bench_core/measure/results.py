@@ -12,7 +12,7 @@ from bench_core.analysis.rows import absent_row, plain_row
 from bench_core.judge import paired
 from bench_core.judge.blocks import time_per_call
 from bench_core.measure.schedule.evidence import Evidence
-from bench_core.measure.schedule.plan import Sample
+from bench_core.measure.schedule.plan import LONGEST_SHARE, Sample
 from bench_core.measure.trees.copies import BASE, HEAD
 from bench_core.metrics import TIME
 from bench_core.records import Result, Row, Status, Verdict
@@ -55,7 +55,7 @@ def row(name: str, known: Evidence, judgement: paired.Judgement | None, threshol
         return absent_row(base, head) or plain_row(base, head, Verdict.INCOMPARABLE)
     estimate = judgement.estimate
     verdict, notes = judgement.verdict, list(known.notes)
-    if side := None if known.plan.full_length else _side_with_one_off(known, threshold):
+    if side := None if known.plan.full_length or known.plan.screen else _side_with_one_off(known, threshold):
         notes.append(f"Each {side} process had one slow moment, which is not counted.")
     if verdict is Verdict.UNSURE:
         notes.append(_advice(judgement, known, threshold))
@@ -71,7 +71,15 @@ def row(name: str, known: Evidence, judgement: paired.Judgement | None, threshol
         pairs=judgement.pairs,
         watched=known.watched,
         clock=statistics.mode(pair[HEAD].clock for pair in known.samples),
+        times=() if verdict is Verdict.SAME else tuple((p.base, p.head) for p in known.pairs[: judgement.pairs]),
+        cost=round(_cost(known), 3),
     )
+
+
+def _cost(known: Evidence) -> float:
+    """What a pair takes. A screen is shorter than the pairs that another change may need."""
+    seconds = statistics.fmean(sum(sample.seconds for sample in pair.values()) for pair in known.samples)
+    return seconds + LONGEST_SHARE * known.plain_seconds() * known.plan.screen
 
 
 def samples_json(evidence: Mapping[str, Evidence]) -> str:
@@ -111,6 +119,8 @@ def _may_recur(known: Evidence, side: str) -> bool:
 def _advice(judgement: paired.Judgement, known: Evidence, threshold: float) -> str:
     """What would settle an unsure row."""
     pairs = f"{judgement.pairs} process pairs"
+    if known.plan.screen:
+        return "Its screen was off, and measuring stopped before that was followed up."
     if judgement.crowded:
         return (
             "It uses several threads or processes, and other programs had the cores. Measure it on a quieter machine."

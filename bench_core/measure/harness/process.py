@@ -90,6 +90,13 @@ class FrozenProcess:
         self._children = descendants(self._process)
         return bool(self._children)
 
+    def children(self) -> list[str]:
+        lines = []
+        for child in descendants(self._process):
+            with contextlib.suppress(psutil.Error):
+                lines += [] if child.status() == psutil.STATUS_ZOMBIE else [" ".join(child.cmdline())]
+        return lines
+
     def works_unasked(self) -> bool:
         """Whether its threads or children go on using a CPU between calls."""
         signal_group(self._process, signal.SIGCONT)

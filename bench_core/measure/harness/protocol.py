@@ -11,6 +11,8 @@ from bench_core.records import Status
 
 INSIDE = "_rlcore_bench"
 """The package that runs inside a worker, by the name that it is imported under there."""
+TRACE = "RLCORE_BENCH_TRACE"
+"""The environment variable that makes a worker trace the code under the folder that it names."""
 
 
 class Harness(Protocol):
@@ -106,6 +108,8 @@ class Outcome:
     notes: tuple[str, ...] = ()
     gpu: str | None = None
     left_out: bool = False
+    window: int = -1
+    """Its number in the worker's trace, if that traces."""
 
 
 class Worker(Protocol):
@@ -130,6 +134,9 @@ class Worker(Protocol):
         """Counters of its own CPU time, and of its living children's."""
 
     def has_children(self) -> bool: ...
+
+    def children(self) -> list[str]:
+        """The command lines of its living descendants."""
 
     def works_unasked(self) -> bool:
         """Whether its threads or children go on using a CPU between calls."""

@@ -41,6 +41,8 @@ class WorkerProcess:
         self.benchmarks: dict[str, Benchmark] = {}
         self.gaps = Gaps()
         self.notes: list[str] = []
+        self.windows: list[dict[str, Any]] = []
+        """What it has traced so far."""
         self._harness, self._copy = harness, copy
         self._ids: dict[str, str] = {}
         self._log = copy.home / "worker.log"
@@ -113,6 +115,9 @@ class WorkerProcess:
     def has_children(self) -> bool:
         return self._process.has_children()
 
+    def children(self) -> list[str]:
+        return self._process.children()
+
     def works_unasked(self) -> bool:
         return self._process.works_unasked()
 
@@ -143,6 +148,7 @@ class WorkerProcess:
             return reply
         if reply["outcome"]:
             self._outcome = self._read_outcome(reply["outcome"])
+            self.windows += reply["outcome"].get("windows", ())
             if reply["outcome"]["fault"]:
                 self.kill()  # CUDA refuses all further work in this process.
         return None
@@ -182,6 +188,7 @@ class WorkerProcess:
             notes=tuple(notes),
             gpu=outcome["device"],
             left_out=outcome["left_out"],
+            window=outcome.get("window", -1),
         )
 
     def _brief(self, reason: str) -> str:

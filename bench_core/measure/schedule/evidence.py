@@ -33,8 +33,9 @@ class Evidence:
     samples: list[dict[str, Sample]] = field(default_factory=list)
     pairs: list[paired.Pair] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
+    reached: bool = True
     untouched: bool = False
-    """The change does not reach it, and so far one short pair is all that it needs."""
+    """The change does not reach it, and measuring gives no sign of the contrary."""
     watched: int = 0
     closed: bool = False
     seconds: float = 0.0
@@ -42,8 +43,31 @@ class Evidence:
     def __post_init__(self) -> None:
         self._earlier_at_first = self.plan.earlier
 
+    def only_screen(self, *, watched: int) -> None:
+        """The change did not reach it in `watched` calls."""
+        self.reached, self.untouched, self.watched = False, True, watched
+        self.plan = replace(self.plan, screen=True, first=False)
+
+    def measure_in_full(self) -> None:
+        """The screen is dropped: it chose this row, so it would bias the estimate."""
+        self.plan = replace(self.plan, screen=False, first=True, earlier=max(self.plan.earlier, Earlier.SUITE))
+        self._earlier_at_first = self.plan.earlier
+        self.samples, self.pairs, self.untouched, self.watched = [], [], False, 0
+
+    def plain_seconds(self) -> float:
+        """About what a plain run of each side would spend on its calls."""
+        if not self.pairs or not (target := self.samples[0][HEAD].target):
+            return 0.0
+        call = min(self.pairs[0].base, self.pairs[0].head) if self.samples[0][HEAD].clock != "custom" else 0.0
+        if target.most_rounds:
+            return 2 * call * target.most_rounds * target.iterations
+        return 2 * max(target.max_time, call * target.min_rounds)
+
     def record(self, samples: dict[str, Sample]) -> None:
         """Take in one pair. If it shows the plan to be wrong, change the plan, and drop what was measured wrongly."""
+        if self.plan.screen and any(sample.outcome.status is Status.FAILED for sample in samples.values()):
+            self.measure_in_full()
+            return
         if self._should_retry(samples):
             return
         if len({bool(sample.timings[-1].lazy) for sample in samples.values() if sample.timings}) > 1:

@@ -3,18 +3,21 @@
 Each function calls `take(calls)` to run one block on every side, and returns how many of the last blocks count.
 """
 
+import math
 import statistics
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
-from bench_core.judge.blocks import CYCLE, trend, watched
+from bench_core.judge.blocks import CYCLE, Blocks, time_per_call, trend, watched
 from bench_core.measure.harness.protocol import Target
-from bench_core.measure.schedule.plan import Plan
+from bench_core.measure.schedule.plan import LONGEST_SHARE, Plan
 
 BLOCK_SECONDS = 0.004
-# A sample spends this share of the benchmark's `max_time`, 1 s by default, on each side.
-_SHARE_OF_MAX_TIME = 0.1
 _SHORTEST_SAMPLE = 0.02
+# A screen goes on for up to so many times that, or for three blocks, while its sides are this far apart.
+_LONGEST_SCREEN, _SCREEN_AGREES = 8, 0.04
+# It spends no more than this share of `max_time` on a warm-up.
+_SCREEN_WARM_UP = 0.2
 # Where a cycle would take longer than the first, a sample spends the second in its place.
 _LONGEST_CYCLE, _SLOW_SAMPLE = 4.0, 2.5
 _LONGEST_PEDANTIC_SAMPLE = 0.5
@@ -57,12 +60,12 @@ def common(targets: Sequence[Target]) -> Target:
 
 def automatic(take: Take, target: Target, plan: Plan) -> int:
     """Grow blocks to `BLOCK_SECONDS`, then time whole cycles, or whole periods of a rare cost."""
-    wanted = max(_SHORTEST_SAMPLE, target.max_time * (1 if plan.full_length else _SHARE_OF_MAX_TIME))
+    wanted = max(_SHORTEST_SAMPLE, target.max_time * (1 if plan.full_length else plan.share))
     take(1)  # The first call pays for imports, caches and compilation.
-    warming_calls, warming_time = target.warmup, target.max_time
+    warming_calls, warming_time = target.warmup, target.max_time * (_SCREEN_WARM_UP if plan.screen else 1)
     calls = 1
     costs: list[Cost] = []
-    while not _enough(calls, costs, wanted, plan):
+    while not (_screened(calls, costs) if plan.screen else _enough(calls, costs, wanted, plan)):
         cost = take(calls)
         costs.append(cost)
         warming_calls, warming_time = warming_calls - calls, warming_time - cost.whole
@@ -75,6 +78,15 @@ def automatic(take: Take, target: Target, plan: Plan) -> int:
         _rule_out_growth(take, target, calls, costs)
         _wait_for_repeat(take, target, calls, costs, goal)
     return len(costs)
+
+
+def _screened(calls: int, costs: Sequence[Cost]) -> bool:
+    spent = sum(max(cost.whole, BLOCK_SECONDS / 4) for cost in costs)
+    if spent < _SHORTEST_SAMPLE:
+        return False
+    times = [time_per_call(Blocks(calls, tuple(cost.timed[side] for cost in costs))) for side in costs[-1].timed]
+    agrees = min(times) <= 0 or math.log(max(times) / min(times)) <= _SCREEN_AGREES
+    return agrees or (spent >= _LONGEST_SCREEN * _SHORTEST_SAMPLE and len(costs) >= _LEAST_BLOCKS)
 
 
 def _enough(calls: int, costs: Sequence[Cost], wanted: float, plan: Plan) -> bool:
@@ -129,7 +141,7 @@ def _wait_for_repeat(take: Take, target: Target, calls: int, costs: list[Cost], 
             return
         seconds = [cost.calls for cost in costs]
         slow = _too_slow_for_cycles(calls, seconds)
-        if slow and sum(seconds) >= 2 * _SLOW_SAMPLE + target.max_time * _SHARE_OF_MAX_TIME:
+        if slow and sum(seconds) >= 2 * _SLOW_SAMPLE + target.max_time * LONGEST_SHARE:
             return
         costs += [take(calls) for _ in range(1 if slow else -(-CYCLE // calls))]
 
@@ -145,15 +157,17 @@ def pedantic(take: Take, target: Target, plan: Plan) -> int:
     rounds, calls = target.rounds or 1, target.iterations
     for _ in range(target.warmup_rounds):
         take(calls)
-    spent, fastest = 0.0, float("inf")
+    wanted, spent, fastest = _LONGEST_PEDANTIC_SAMPLE * plan.share / LONGEST_SHARE, 0.0, float("inf")
     costs: list[Cost] = []
     for done in range(1, rounds):
         costs.append(take(calls))
+        if plan.screen and not plan.every_round and done > 1 and _screened(calls, costs):
+            return done
         whole = costs[-1].whole
         spent, fastest = spent + whole, min(fastest, whole / calls)
         # Twice the watch, since there is no waiting for a repeat here.
         least = max(_LEAST_PEDANTIC_ROUNDS, (2 if plan.first else 1) * _least_calls(fastest, plan) / calls)
-        if done < least or spent < _LONGEST_PEDANTIC_SAMPLE or plan.every_round or plan.full_length:
+        if done < least or spent < wanted or plan.every_round or plan.full_length:
             continue
         if not (plan.first and spent < _LONGEST_CYCLE and _may_grow(costs, rounds / done, if_too_few=True)):
             return done

@@ -8,7 +8,7 @@ from dataclasses import replace
 from typing import TypeVar
 
 from bench_core.errors import BenchError
-from bench_core.measure.harness.protocol import Benchmark, Gaps, Harness, Outcome
+from bench_core.measure.harness.protocol import TRACE, Benchmark, Gaps, Harness, Outcome
 from bench_core.measure.harness.worker import NeverAnswered, WorkerProcess
 from bench_core.measure.schedule import earlier
 from bench_core.measure.schedule.clocks import on_one_clock
@@ -54,6 +54,7 @@ class Pairs:
         self.copies, self._patterns = {copy.side: copy for copy in copies}, exclusive
         self._rng, self._machine, self._grace = random.Random(), Machine(), GRACE
         self._hash_seed = self._new_seed()
+        self._tracing = False
         self._waiting: dict[str, WorkerProcess] = {}
         self._exclusive: set[str] = set()
         self._marked: set[str] = set()
@@ -66,8 +67,9 @@ class Pairs:
         self.gpus: dict[str, str] = {}
         """The GPU that each side has used."""
 
-    def collect(self) -> None:
-        """Fill in `found`, each side's benchmarks. The processes stay for the first pair."""
+    def collect(self, *, traced: bool = False) -> None:
+        """Fill in `found`, each side's benchmarks. The workers stay for the first pair, or if `traced` for `trace`."""
+        self._tracing = traced
         try:
             self._collect()
         except NeverAnswered:
@@ -107,9 +109,12 @@ class Pairs:
     def close(self) -> None:
         """End the collecting workers if nothing was asked of them."""
         self._start([])
+        self._tracing = False
 
     def sample(self, plans: Mapping[str, Plan], index: int) -> Iterator[tuple[str, Samples]]:
         """Sample each named benchmark once. `index` counts the pairs, whose sides take turns at going first."""
+        if self._tracing:
+            self.close()
         sides = list(self.copies)[:: -1 if index % 2 else 1]
         self._exclusive.update(name for name, plan in plans.items() if plan.exclusive)
         groups: dict[tuple[bool, int], dict[str, Plan]] = {}
@@ -137,6 +142,18 @@ class Pairs:
         benchmarks that need their side to be alone. `env` is added to the workers' environment.
         """
         self.close()
+        return self._tour(plans, act, env, together=together)
+
+    def trace(self, plans: Mapping[str, Plan], act: Callable[[Visit], T]) -> dict[str, dict[str, Visited[T]]]:
+        """A `visit` by the workers of a `traced` collection."""
+        try:
+            return self._tour(plans, act, None, together=True)
+        finally:
+            self.close()
+
+    def _tour(
+        self, plans: Mapping[str, Plan], act: Callable[[Visit], T], env: Mapping[str, str] | None, *, together: bool
+    ) -> dict[str, dict[str, Visited[T]]]:
         files, limit = earlier.suite_order(reversed(self.found.values())), self._timeout or PATIENCE
         tours = [
             Tour(side, functools.partial(self._collected, side, env), act, limit=limit, sizes=self._sizes)
@@ -146,6 +163,7 @@ class Pairs:
         shared = {name: plan for name, plan in plans.items() if name not in alone}
         unfit = self._fatal | self._exclusive | self._marked
         at_once({tour: functools.partial(tour.run, files, shared, unfit) for tour in tours})
+        self._start([])
         for tour in tours:
             tour.run(files, alone, self._fatal)
         self._hash_seed = self._new_seed()
@@ -238,9 +256,12 @@ class Pairs:
 
     def _worker(self, side: str, *, plain: bool = False, env: Mapping[str, str] | None = None) -> WorkerProcess:
         copy = self.copies[side]
+        env = {TRACE: str(copy.layout.tree.resolve())} if self._tracing else env
         return WorkerProcess(self._workspace, self._harness, copy, self._hash_seed, plain_allocator=plain, env=env)
 
     def _collected(self, side: str, env: Mapping[str, str] | None) -> WorkerProcess:
+        if waiting := self._waiting.pop(side, None):
+            return waiting
         worker = self._worker(side, env=env)
         try:
             worker.collect(max(self._timeout or 0, PATIENCE))

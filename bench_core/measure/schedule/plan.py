@@ -7,6 +7,9 @@ from enum import IntEnum
 from bench_core.judge.blocks import Blocks, spikes
 from bench_core.measure.harness.protocol import Outcome, Target, Timing
 
+# The parts of a benchmark's `max_time`, 1 s by default, that a sample may spend on each side.
+LONGEST_SHARE, SHORTEST_SHARE = 0.1, 0.04
+
 
 class Earlier(IntEnum):
     """How much of the suite runs before a benchmark, so that it finds what those before it leave behind."""
@@ -25,6 +28,9 @@ class Plan:
     """How to measure one benchmark. Its `first` pair looks for whatever the later ones must allow for."""
 
     first: bool = True
+    screen: bool = False
+    """One short sample, to check that a benchmark which the change does not reach has stayed as it was."""
+    share: float = LONGEST_SHARE
     exclusive: bool = False
     earlier: Earlier = Earlier.FILE
     every_round: bool = False

@@ -99,7 +99,7 @@ class Sampler:
             target = replace(target, rounds=target.rounds - 1)
         counted = self._pace(target, self._plan, like)
         self._inspect(counted)
-        if target.rounds is None and not self._plan.exclusive and len(self._live) > 1:
+        if target.rounds is None and not (self._plan.exclusive or self._plan.screen) and len(self._live) > 1:
             counted = self._wait_for_quiet(target, counted)
         if spare_probe:
             self._count_faults(target.iterations if target.rounds else min(self._sizes[-1], judge.CYCLE))

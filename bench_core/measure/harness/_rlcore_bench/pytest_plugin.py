@@ -13,10 +13,12 @@ from typing import Any
 
 import pytest
 
-from . import pytest_items
+from . import leave, pytest_items
 from .channel import Channel
 from .pytest_lenient import Lenient
+from .pytest_tracing import SharedFixtures
 from .timing import Calls, aftermath, serve
+from .tracing import tracer
 
 # What `addopts` may hold that would skip, spread, slow, repeat or save the measurements.
 _OVERRIDES: dict[str, object] = {
@@ -78,6 +80,8 @@ def pytest_cmdline_main(config: Any) -> Generator[None, None, None]:
     lenient = Lenient() if config.option.rlcore_bench_lenient else None
     if lenient:
         config.pluginmanager.register(lenient)
+    if tracer:
+        config.pluginmanager.register(SharedFixtures(tracer))
     config.pluginmanager.register(Driver(config.option.rlcore_bench_channel, lenient))
     yield
 
@@ -112,14 +116,20 @@ class Driver:
             modules=self.channel.new_modules(),
         )
         aftermath()  # What happened during collection is no benchmark's.
+        if tracer:
+            tracer.close()
         queue = [items[name] for name in names or ()]
         while names is not None and self.idle():
             self.outcome, self.time_limit, self.armed = {"status": "measured", "left_out": False}, None, True
             item = queue.pop(0)
-            item.config.hook.pytest_runtest_protocol(item=item, nextitem=queue[0] if queue else None)
+            with tracer.window() if tracer else contextlib.nullcontext() as window:
+                item.config.hook.pytest_runtest_protocol(item=item, nextitem=queue[0] if queue else None)
+            if tracer and window:
+                self.outcome.update(window=window.number, windows=tracer.closed())
             self.outcome.update(aftermath(), numbers=pytest_items.numbers(self.extra_info))
             self.extra_info = {}
         session.config._benchmarksession.benchmarks.clear()
+        leave.dismissed()
         return True
 
     def pytest_collectreport(self, report: Any) -> None:

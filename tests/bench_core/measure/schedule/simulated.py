@@ -6,7 +6,7 @@ from bench_core.measure import results
 from bench_core.measure.harness.protocol import Outcome, Target, Timing
 from bench_core.measure.progress import Progress
 from bench_core.measure.schedule.evidence import Evidence
-from bench_core.measure.schedule.looks import Schedule
+from bench_core.measure.schedule.looks import Family, Schedule
 from bench_core.measure.schedule.machine import Machine
 from bench_core.measure.schedule.plan import Plan
 from bench_core.measure.schedule.sampler import Sampler
@@ -47,10 +47,13 @@ class Simulation(Machine):
         sampler = Sampler(workers, self.plan, self, rng=random.Random(0), probe=self.probe, clock=lambda: self.now)
         return {side: self.amend(sample) for side, sample in sampler.run().items()}
 
-    def compare(self, names, budget=None):
-        evidence = {name: Evidence() for name in names}
+    def compare(self, names, budget=None, unreached=(), policy=None):
+        evidence, policy = {name: Evidence() for name in names}, policy or Policy()
+        family = Family(len(names) - len(unreached), len(unreached))
+        for name in unreached:
+            evidence[name].only_screen(watched=1)
         schedule = Schedule(
-            self, evidence, Policy(), rows=len(evidence), budget=budget, progress=Progress(), clock=lambda: self.now
+            self, evidence, policy, family=family, budget=budget, progress=Progress(), clock=lambda: self.now
         )
         found = schedule.run(0.0)
         return {name: results.row(name, known, found[name], 0.05) for name, known in evidence.items()}

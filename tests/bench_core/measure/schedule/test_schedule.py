@@ -1,6 +1,5 @@
 """The whole schedule, from blocks to verdicts, on simulated processes and a fake clock."""
 
-
 import pytest
 
 from bench_core.measure.harness.protocol import Target

@@ -1,0 +1,160 @@
+"""What differs between two trees."""
+
+import filecmp
+import fnmatch
+import os
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path, PurePosixPath
+from typing import Literal, NamedTuple
+
+from bench_core.measure.reach import source
+from bench_core.measure.reach.source import Unit
+from bench_core.measure.trees.caveats import changed_dependencies
+from bench_core.measure.trees.copies import BASE, HEAD, Copy
+
+_SKIPPED = (".git", "__pycache__", ".pytest_cache", ".hypothesis", ".benchmarks")
+_COMPILED = frozenset(
+    """
+    .so .dylib .dll .pyd .a .pyc .whl .egg .c .cc .cpp .cxx .h .hh .hpp .cu .cuh .pyx .pxd .pxi .rs .f .f90 .zig
+    .cmake CMakeLists.txt meson.build meson.options Cargo.toml
+    """.split()  # noqa: SIM905
+)
+_PROSE = (".md", ".rst", ".adoc", ".ipynb", ".pyi", ".cff")
+_PROSE_NAMES = (
+    "README",
+    "LICENSE",
+    "LICENCE",
+    "COPYING",
+    "NOTICE",
+    "AUTHORS",
+    "CHANGE",
+    "HISTORY",
+    ".git",
+    ".pre-commit",
+)
+_PROSE_FOLDERS = ("docs", "doc", ".github", ".circleci", ".gitlab")
+
+
+class Why(NamedTuple):
+    """A `Cause`, in a form that is quick to put in sets."""
+
+    how: Literal["runs", "uses", "imports", "reads", "doubt"]
+    name: str | None = None
+    file: str | None = None
+    line: int | None = None
+    why: str | None = None
+
+
+@dataclass
+class Difference:
+    """`files` differ in any byte, and `one_sided` are those that only one tree has.
+
+    `units` has, by side, those with no equal on the other, and `lone` those among them with no namesake there.
+    `everywhere` are the differences that reach every benchmark, whatever it runs.
+    """
+
+    trees: dict[str, Path]
+    files: list[str] = field(default_factory=list)
+    one_sided: set[str] = field(default_factory=set)
+    units: dict[str, list[Unit]] = field(default_factory=lambda: {BASE: [], HEAD: []})
+    lone: set[Unit] = field(default_factory=set)
+    unreadable: list[str] = field(default_factory=list)
+    everywhere: list[Why] = field(default_factory=list)
+
+    @property
+    def data(self) -> list[str]:
+        return [file for file in self.files if not file.endswith(".py")]
+
+    @property
+    def code_files(self) -> set[str]:
+        """The Python files that differ in more than comments, docstrings and layout."""
+        return {unit.file for units in self.units.values() for unit in units} | set(self.unreadable)
+
+    @property
+    def needs_tracing(self) -> bool:
+        """Whether it matters what the benchmarks run: to tell which are reached, or which functions none covers."""
+        return bool(self.code_files if self.everywhere else self.files)
+
+    @property
+    def may_matter(self) -> list[str]:
+        """The files that code which cannot be traced may depend on."""
+        return [file for file in (*sorted(self.code_files), *self.data) if not is_prose(file)]
+
+
+def is_prose(file: str) -> bool:
+    """Whether it is documentation or the like, which a program reads only by its exact name."""
+    path = PurePosixPath(file)
+    named = path.suffix != ".py" and path.name.startswith(_PROSE_NAMES)
+    return named or path.suffix in _PROSE or path.parts[0] in _PROSE_FOLDERS
+
+
+def between(base: Copy, head: Copy, reaches_all: Collection[str]) -> Difference:
+    """`reaches_all` has patterns of paths from the tree's root."""
+    same_build = base.built_from is not None and base.built_from == head.built_from
+    found = of_trees(base.layout.tree, head.layout.tree, base.built.keys() & head.built.keys() if same_build else ())
+    for file in found.files:
+        if any(fnmatch.fnmatchcase(str(path), pattern) for path in _with_folders(file) for pattern in reaches_all):
+            found.everywhere.append(Why("doubt", file=file, why="`reaches-all` names it"))
+    found.everywhere += [Why("doubt", name, why="dependencies differ") for name in changed_dependencies(base, head)]
+    if base.python != head.python:
+        found.everywhere.append(Why("doubt", why="each side has its own interpreter and packages"))
+    elif (base.set_up or head.set_up) and not same_build and not (base.built and head.built) and found.may_matter:
+        found.everywhere.append(Why("doubt", why="`setup` leaves its products outside the tree"))
+    return found
+
+
+def of_trees(base: Path, head: Path, ignored: Collection[str] = ()) -> Difference:
+    found = Difference({BASE: base, HEAD: head})
+    old, new = set(_files(base)), set(_files(head))
+    found.one_sided = old ^ new
+    for file in sorted(file for file in old | new if file not in ignored):
+        if file in found.one_sided or not _equal(base / file, head / file):
+            found.files.append(file)
+            path = PurePosixPath(file)
+            if (base / file).is_symlink() or (head / file).is_symlink():
+                found.everywhere += [] if is_prose(file) else [Why("doubt", file=file, why="it is a link")]
+            elif path.suffix == ".py":
+                _add_units(found, source.read(base, file), source.read(head, file))
+            elif not _COMPILED.isdisjoint((path.suffix.lower(), path.name)) or ".so" in path.suffixes:
+                found.everywhere.append(Why("doubt", file=file, why="compiled code cannot be traced"))
+    return found
+
+
+def _add_units(found: Difference, old: source.Module, new: source.Module) -> None:
+    if not (old.readable and new.readable):
+        found.unreadable.append(new.file)
+        return
+    groups: dict[tuple[str, str], dict[str, list[Unit]]] = defaultdict(lambda: {BASE: [], HEAD: []})
+    for side, module in ((BASE, old), (HEAD, new)):
+        for unit in module.units:
+            groups[unit.kind, unit.name][side].append(unit)
+    for group in groups.values():
+        codes = {side: [unit.code for unit in units] for side, units in group.items()}
+        if codes[BASE] == codes[HEAD]:
+            continue
+        reordered = set(codes[BASE]) == set(codes[HEAD])
+        for side, other in ((BASE, HEAD), (HEAD, BASE)):
+            found.units[side] += [unit for unit in group[side] if reordered or unit.code not in codes[other]]
+            found.lone.update(() if group[other] else group[side])
+
+
+def _files(tree: Path) -> Iterator[str]:
+    for folder, folders, names in os.walk(tree):
+        links = [name for name in folders if Path(folder, name).is_symlink()]
+        folders[:] = [
+            name for name in folders if name not in _SKIPPED and not Path(folder, name, "pyvenv.cfg").exists()
+        ]
+        inside = Path(folder).relative_to(tree)
+        yield from ((inside / name).as_posix() for name in (*names, *links) if name not in _SKIPPED)
+
+
+def _equal(old: Path, new: Path) -> bool:
+    if old.is_symlink() or new.is_symlink():
+        return old.is_symlink() and new.is_symlink() and old.readlink() == new.readlink()
+    return filecmp.cmp(old, new, shallow=False)
+
+
+def _with_folders(file: str) -> Sequence[PurePosixPath]:
+    return [PurePosixPath(file), *PurePosixPath(file).parents]
