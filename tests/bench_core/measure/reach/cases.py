@@ -54,7 +54,10 @@ def traced(folder, cases):
     """Each test's causes, without timing anything."""
     slow()
     Project(folder, suite(cases, 4)).write(suite(cases, 5))
-    whole, harness = Suite(Repository(folder), folder, Settings(python=sys.executable)), Pytest({"base": [], "head": []})
+    whole, harness = (
+        Suite(Repository(folder), folder, Settings(python=sys.executable)),
+        Pytest({"base": [], "head": []}),
+    )
     with Workspace() as workspace, mock.patch.dict(os.environ, QUICK):
         copies = [prepare(workspace, whole, *side, Progress()) for side in (("base", "HEAD"), ("head", None))]
         pairs = Pairs(workspace, harness, copies, timeout=None, apart=False)
