@@ -5,7 +5,7 @@ The life of the process is cut into windows: loading the suite, each shared fixt
 """
 
 # This runs for every file that the suite opens, where `pathlib` would be slow and would itself be traced.
-# ruff: noqa: PTH
+# ruff: noqa: PTH100, PTH118, PTH120
 
 from __future__ import annotations
 

@@ -52,15 +52,15 @@ SEEN = {
         def flush(): spend(@ * 150)
         def work():
             sum(range(20000))
-            flush() if next(calls) / 150 in range(1000) else spend(0.01)
-        """.replace("in range(1000)", "== 1"),
+            flush() if next(calls) == 150 else spend(0.01)
+        """,
         WORK,
     ),
 }
 # An earlier benchmark runs the changed code, and the one that is named only uses what that left.
 EARLIER = "from clock import fake\nimport {0}\n@fake\ndef test_before_{0}(benchmark): benchmark({0}.work)"
 KEPT = {
-    "kept_by_decorator": "import functools\n%functools.lru_cache(None)\ndef size(): return @\ndef work(): spend(size())",
+    "kept_by_decorator": "from functools import *\n%lru_cache(None)\ndef size(): return @\ndef work(): spend(size())",
     "kept_in_dict": """
         known = {}
         def size(): return @
