@@ -71,7 +71,8 @@ def dqn(env: GymEnv, batches: int = 24) -> Any:
     network = MLP(4, 2, hidden=(128, 128), activation=nn.ReLU).to(env.device)
     explorer, loss = EpsilonGreedy(network, epsilon=1.0), DQNLoss(network, gamma=0.95, double=True)
     optimizer = ClippedAdam(network.parameters(), lr=2e-3)
-    buffer = ReplayBuffer(TensorStorage(batches * BATCH, device=env.device), batch_size=128, seed=process_seed())
+    storage = TensorStorage(batches * BATCH, device=env.device or "cpu")
+    buffer = ReplayBuffer(storage, batch_size=128, seed=process_seed())
     with Collector(env, explorer, frames_per_batch=BATCH, total_frames=batches * BATCH) as collector:
         for batch in collector:
             buffer.extend(batch)
