@@ -1,6 +1,6 @@
 """Untimed passes in which `_rlcore_bench/memory.py` watches the benchmarks' memory."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Literal
 
@@ -97,10 +97,22 @@ def footprints(
         return replace(Footprint(**found), children=found["children"] or visit.worker.has_children())
 
     progress.phase(title)
+    plans = {name: each.plan for name, each in subjects.items()}
+    results = _visit(pairs, plans, watch, together=True)
+    # Here the sides' calls overlap, which in lock step they never do. Two may have wanted one port or file.
+    failed = {name: plan for name, plan in plans.items() if isinstance(results[name], str) and not plan.exclusive}
+    if failed and len(pairs.copies) > 1:
+        results |= _visit(pairs, failed, watch, together=False)
+    return results
+
+
+def _visit(
+    pairs: Pairs, plans: Mapping[str, Plan], watch: Callable[[Visit], Footprint | None], *, together: bool
+) -> dict[str, dict[str, Footprint] | str]:
     reason = ""
     for env in _ENVIRONMENTS:
         try:
-            visited = pairs.visit({name: each.plan for name, each in subjects.items()}, watch, env=env)
+            visited = pairs.visit(plans, watch, env=env, together=together)
         except BenchError as error:
             reason = str(error).partition("\n")[0].removesuffix(" Its output:")
             continue
@@ -110,7 +122,7 @@ def footprints(
             why = next((each.outcome.reason for each in sides.values() if not each.found), None)
             results[name] = found if len(found) == len(pairs.copies) else _not_measured(why or "it did not run again")
         return results
-    return dict.fromkeys(subjects, _not_measured(reason))
+    return dict.fromkeys(plans, _not_measured(reason))
 
 
 def _not_measured(reason: str) -> str:

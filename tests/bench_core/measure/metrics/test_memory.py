@@ -153,6 +153,19 @@ def test_a_benchmark_that_breaks_while_it_is_watched_keeps_its_time_and_is_unsur
     assert any("Memory could not be measured" in note for note in comparison["notes"])
 
 
+def test_calls_that_cannot_overlap_are_watched_one_side_at_a_time(tmp_path):
+    locking = f"""
+        import fcntl, os, time
+        def native():
+            with open({str(tmp_path / "lock")!r}, "w") as file:
+                fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                time.sleep(0.2 if "PYTHONMALLOC" in os.environ else 0)
+    """
+    project = growing(tmp_path / "project", ["native"])
+    project.commit({"lib.py": locking})
+    assert metric(project.compare("HEAD"), "native")["verdict"] == "same"
+
+
 def test_a_run_stores_its_peak(tmp_path):
     project = growing(tmp_path / "project", ["native"])
     project.bench("run", "--output", tmp_path / "run.json")
