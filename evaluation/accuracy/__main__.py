@@ -55,9 +55,6 @@ def _options(typed: list[str]) -> argparse.Namespace:
         "--pairs", type=Path, nargs="+", default=[], metavar="FILE", help="no-change --samples, in place of recording"
     )
     group.add_argument("--replays", type=_positive, default=1000)
-    group.add_argument(
-        "--reached-share", type=float, default=0.9, help="the part of the error rate that a few reached rows get"
-    )
 
     group = parser.add_argument_group("kinds")
     group.add_argument("--unchanged", type=int, default=10, help="no-change comparisons on each machine")
@@ -73,8 +70,6 @@ def _options(typed: list[str]) -> argparse.Namespace:
     group.add_argument("--plain", type=int, default=1, help="how many of each also run plain pytest-benchmark")
 
     options = parser.parse_args(typed)
-    if not 0 < options.reached_share <= 1:
-        parser.error("--reached-share must be above 0 and at most 1")
     for path in (*options.pairs, *([options.data / "noise"] if options.data else ())):
         if not path.exists():
             parser.error(f"{path} does not exist")

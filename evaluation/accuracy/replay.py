@@ -1,14 +1,20 @@
-"""The judge and its looks, replayed on recorded pairs in which nothing changed."""
+"""The judge and its schedule, replayed on recorded pairs in which nothing changed."""
 
 import csv
 import random
 from collections import defaultdict
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cache
+from itertools import count
 from pathlib import Path
 
 from bench_core.judge import paired
 from bench_core.judge.blocks import Blocks
+from bench_core.measure.progress import Progress
+from bench_core.measure.schedule.evidence import Evidence
+from bench_core.measure.schedule.looks import Family, Schedule
+from bench_core.measure.schedule.plan import Plan, Sample
 from bench_core.project.policy import Policy
 from bench_core.records import Verdict
 from evaluation.accuracy.score import Share
@@ -58,7 +64,7 @@ def swapped(pair: paired.Pair) -> paired.Pair:
 
 
 class Supply:
-    """Draws enough pairs for the last look: in a new order, with their sides swapped at random as whole processes.
+    """Draws pairs in a new order, with their sides swapped at random as whole processes.
 
     A benchmark that has used up its recorded pairs gets them all again, drawn afresh.
     """
@@ -66,46 +72,55 @@ class Supply:
     def __init__(self, recorded: Pairs) -> None:
         self._both_ways = {name: [(pair, swapped(pair)) for pair in pairs] for name, pairs in recorded.items()}
 
-    def draw(self, rng: random.Random) -> dict[str, list[paired.Pair]]:
+    def draw(self, rng: random.Random) -> dict[str, Iterator[paired.Pair]]:
+        """Without end. All benchmarks meet the processes in one order, so what a process does to them all is kept."""
         longest = max(map(len, self._both_ways.values()))
-        drawn: dict[str, list[paired.Pair]] = {name: [] for name in self._both_ways}
-        while any(len(pairs) < paired.LOOKS[-1] for pairs in drawn.values()):
-            order = [(index, rng.random() < 0.5) for index in rng.sample(range(longest), longest)]
-            for name, own in self._both_ways.items():
-                drawn[name] += [own[index][swap] for index, swap in order if index < len(own)]
-        return drawn
+
+        @cache
+        def order(_turn: int) -> list[tuple[int, bool]]:
+            return [(index, rng.random() < 0.5) for index in rng.sample(range(longest), longest)]
+
+        def pairs(own: Sequence[tuple[paired.Pair, paired.Pair]]) -> Iterator[paired.Pair]:
+            return (own[index][swap] for turn in count() for index, swap in order(turn) if index < len(own))
+
+        return {name: pairs(own) for name, own in self._both_ways.items()}
 
 
-def follow(supply: Pairs, policy: Policy, rows: float) -> dict[str, paired.Judgement]:
-    """Give each benchmark more pairs for as long as it is open, whatever that would cost."""
-    taken = dict.fromkeys(supply, paired.LOOKS[0])
-    while True:
-        found = paired.judge({name: supply[name][:pairs] for name, pairs in taken.items()}, policy, int(rows))
-        more = {name: paired.next_look(taken[name]) for name in found if found[name].open}
-        if not more:
-            return found
-        taken |= more
+class _Drawn(Evidence):
+    """Takes its next pair from `supply`, in place of the samples that workers would give."""
+
+    def __init__(self, supply: Iterator[paired.Pair]) -> None:
+        super().__init__()
+        self._supply = supply
+
+    def record(self, samples: dict[str, Sample]) -> None:
+        self.pairs.append(next(self._supply))
+
+
+class _NoWorkers:
+    def sample(self, plans: Mapping[str, Plan], index: int) -> Iterator[tuple[str, dict[str, Sample]]]:
+        return ((name, {}) for name in plans)
+
+
+def follow(
+    drawn: Mapping[str, Iterator[paired.Pair]], policy: Policy, reached: Collection[str]
+) -> dict[str, paired.Judgement]:
+    """The product's own schedule. Its clock stands still, so a row gets more pairs for as long as it is open."""
+    evidence: dict[str, Evidence] = {name: _Drawn(pairs) for name, pairs in drawn.items()}
+    for name in evidence.keys() - reached:
+        evidence[name].only_screen(watched=0)
+    family = Family(len(reached), len(evidence) - len(reached))
+    return Schedule(_NoWorkers(), evidence, policy, family=family, budget=1, progress=Progress(), clock=lambda: 0).run(
+        0
+    )
 
 
 @dataclass(frozen=True)
 class Scenario:
-    """With `reached`, so many benchmarks, drawn anew each time, get `share` of the error rate.
-
-    The others share the rest and are all measured in full, as if every screen had looked off: the worst case.
-    """
+    """With `reached`, only so many benchmarks are, drawn anew each time. The others start with a screen."""
 
     threshold: float
     reached: int | None = None
-    share: float = 1.0
-
-    def groups(self, names: Sequence[str], rng: random.Random) -> list[tuple[list[str], float]]:
-        """The benchmarks that are judged together, each group with the `rows` that the judge is told."""
-        if self.reached is None or self.reached >= len(names):
-            return [(list(names), len(names))]
-        mixed = rng.sample(names, len(names))
-        few, others = mixed[: self.reached], mixed[self.reached :]
-        rest = [(others, len(others) / (1 - self.share))] if self.share < 1 else []
-        return [(few, len(few) / self.share), *rest]
 
 
 @dataclass(frozen=True)
@@ -121,23 +136,19 @@ class Outcome:
 def replay(
     supply: Supply, scenario: Scenario, rng: random.Random, slower: float = 0.0
 ) -> tuple[dict[str, paired.Judgement], Collection[str]]:
-    """One comparison, and the benchmarks that take `slower` more time in it: a tenth of the first group, if any."""
+    """One comparison, and the benchmarks that take `slower` more time in it: a tenth of the reached ones, if any."""
     drawn = supply.draw(rng)
-    groups = scenario.groups(list(drawn), rng)
-    first, _ = groups[0]
-    slowed = rng.sample(first, max(1, len(first) // 10)) if slower else []
-    drawn |= {name: [replace(pair, head=pair.head * (1 + slower)) for pair in drawn[name]] for name in slowed}
-    found: dict[str, paired.Judgement] = {}
-    for names, rows in groups:
-        found |= follow({name: drawn[name] for name in names}, Policy(scenario.threshold), rows)
-    return found, slowed
+    reached = rng.sample(list(drawn), len(drawn))[: scenario.reached]
+    slowed = reached[: max(1, len(reached) // 10)] if slower else []
+    drawn |= {name: (replace(pair, head=pair.head * (1 + slower)) for pair in drawn[name]) for name in slowed}
+    return follow(drawn, Policy(scenario.threshold), reached), slowed
 
 
 def outcome(recorded: Pairs, scenario: Scenario, slower: float, replays: int, seed: int) -> Outcome:
-    """So many replays without a change, and a fifth as many with one, which a judge that never flags would fail."""
+    """So many replays without a change, and a tenth as many with one, which a judge that never flags would fail."""
     supply, rng = Supply(recorded), random.Random(seed)
     unchanged = [list(replay(supply, scenario, rng)[0].values()) for _ in range(replays)]
-    changed = [replay(supply, scenario, rng, slower) for _ in range(replays // 5)]
+    changed = [replay(supply, scenario, rng, slower) for _ in range(replays // 10)]
     rows = [judgement for found in unchanged for judgement in found]
     return Outcome(
         Share.of(any(each.verdict in (Verdict.SLOWER, Verdict.FASTER) for each in found) for found in unchanged),

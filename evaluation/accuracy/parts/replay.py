@@ -58,14 +58,14 @@ def report(options: Namespace, folder: Path) -> str:
                 + (f" or more, at the median {median(counts):.0f}." if usable else ", so it is not replayed.")
             )
             for threshold, slower in _SLOWER.items() if usable else ():
-                for scenario in (replay.Scenario(threshold), replay.Scenario(threshold, _FEW, options.reached_share)):
+                for scenario in (replay.Scenario(threshold), replay.Scenario(threshold, _FEW)):
                     job = pool.submit(replay.outcome, usable, scenario, slower, options.replays, options.seed)
                     jobs.append((source, scenario, slower, job))
         lines = [
             [
                 gfm.code(source),
                 f"{scenario.threshold:.0%}",
-                f"{scenario.reached}, with {scenario.share:.0%} of the error rate" if scenario.reached else "all",
+                str(scenario.reached or "all"),
                 job.result().alarms.with_percent,
                 "at most 1%",
                 _percent(job.result().unsure),
