@@ -78,7 +78,7 @@ class Explainer:
         )
         if visit.side == HEAD:
             self._progress.advance(visit.name)
-        return found and {**found, "calls": calls.size * calls.blocks}
+        return found
 
     def _explain(self, row: Row, visited: Mapping[str, Visited[Any]], lines: Lines) -> _Explanation:
         """A test's own assertions may fail after profiled calls, which says nothing about the profile."""
@@ -93,8 +93,8 @@ class Explainer:
                 )
             if "refused" in found:
                 return _not_profiled(found["refused"])
-            timings = [timing for pair in self._evidence[row.name].samples for timing in pair[side].timings]
-            sides.append(stacks.sampled(found, self._pairs.copies[side], lines, timings, seconds))
+            timed = [pair[side] for pair in self._evidence[row.name].samples]
+            sides.append(stacks.sampled(found, self._pairs.copies[side], lines, timed, seconds))
             paces.append(sum(sum(batch.values()) for batch in sides[-1].batches) / found["calls"])
         if not all(paces):
             return _not_profiled(_TOO_SHORT)

@@ -9,21 +9,23 @@ from typing import Any
 from bench_core.judge.hotspots import Function
 from bench_core.judge.profiles import Frames, Sampled
 from bench_core.measure.explain.lines import MODULE, Lines
-from bench_core.measure.harness.protocol import INSIDE, Timing
+from bench_core.measure.harness.protocol import INSIDE
 from bench_core.measure.schedule import clocks
+from bench_core.measure.schedule.plan import Sample
 from bench_core.measure.trees.copies import Copy
 from bench_core.records import MAX_LABEL_LENGTH, shortened
 
+_MOST_OF_THE_WORK = 0.6
 _INSTALLED = re.compile(r".*/(?:(?:site|dist)-packages|lib(?:64)?/(?:python|pypy)[\d.]+t?)/(.+)")
 _ANONYMOUS = re.compile(r"(?:\.<locals>)?\.?<(?:genexpr|listcomp|setcomp|dictcomp)>$")
 
 
-def sampled(found: Mapping[str, Any], copy: Copy, lines: Lines, timings: Sequence[Timing], seconds: float) -> Sampled:
-    """`found` comes from `_rlcore_bench/sampling.py`. `timings` are the timed blocks, which gave `seconds` a call."""
+def sampled(found: Mapping[str, Any], copy: Copy, lines: Lines, timed: Sequence[Sample], seconds: float) -> Sampled:
+    """`found` comes from `_rlcore_bench/sampling.py`. `timed` is what gave `seconds` a call."""
     functions = [_function(copy, lines, *code) for code in found["codes"]]
     cpu, waited = (sum(stack[part] for batch in found["batches"] for stack in batch) for part in (1, 2))
     # On a busy machine a sleep ends in a wait for a core. The timed blocks know how much of a call is sleep.
-    share = _waiting_share(timings)
+    share = _waiting_share(timed, cpu / found["calls"])
     weight = 1.0 if share is None or not cpu or not waited else share / (1 - share) * cpu / waited
     batches = []
     for batch in found["batches"]:
@@ -38,15 +40,21 @@ def is_own(function: Function) -> bool:
     return function.file is not None and not function.file.startswith("<")
 
 
-def _waiting_share(timings: Sequence[Timing]) -> float | None:
-    """None if that is not known, as with several threads."""
-    cpu = sum(timing.cpu for timing in timings)
+def _waiting_share(timed: Sequence[Sample], sampled_cpu: float) -> float | None:
+    """None if that is not known: a call's `sampled_cpu` lacks what ran in parallel, or in a child process."""
+    timings = [timing for sample in timed for timing in sample.timings]
+    work = sum(timing.cpu + timing.helpers for timing in timings)
     if not all(timing.wall_clock for timing in timings):
         own = sum(timing.seconds for timing in timings)
-        if abs(own - cpu - sum(timing.helpers for timing in timings)) < 0.1 * own:
+        if abs(own - work) < 0.1 * own:
             return 0.0  # The benchmark's timer counts CPU time.
-    alone = cpu and all(timing.unqueued for timing in timings)
-    return max(0.0, 1 - cpu / sum(map(clocks.busy, timings))) if alone else None
+    calls = sum(sample.blocks.calls * len(sample.timings) for sample in timed if sample.blocks)
+    alone = all(timing.unqueued for timing in timings)
+    if not work or not (alone or sampled_cpu > _MOST_OF_THE_WORK * work / calls):
+        return None
+    if any(sample.crowded for sample in timed):  # Only the least disturbed block tells.
+        return max(0.0, min(1 - (timing.cpu + timing.helpers) / timing.wall for timing in timings))
+    return max(0.0, 1 - work / sum(map(clocks.busy, timings)))
 
 
 def _function(copy: Copy, lines: Lines, path: str, name: str, line: int) -> Function | None:

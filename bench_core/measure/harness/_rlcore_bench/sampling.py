@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import cProfile
+import gc
 import opcode
 import os
 import random
@@ -16,7 +17,7 @@ from types import CodeType, FrameType
 from typing import TYPE_CHECKING, Any
 
 from . import allocator, exits, usage
-from .alarm import Unavailable, alarm
+from .alarm import Unavailable, alarm, wake_promptly
 from .timing import Calls
 
 if TYPE_CHECKING:
@@ -42,7 +43,8 @@ def inspect(
     """Run blocks of the sizes in `warm_up`, then sample `blocks` more of `size` calls, every `interval` seconds.
 
     `tree` holds the project's files. With `new_pages` the fixed allocator keeps no memory. The result has `codes`
-    (file, name, line), and `batches` of stacks: (positions in `codes`, CPU seconds, seconds of waiting).
+    (file, name, line), and `batches` of stacks: (positions in `codes`, CPU seconds, seconds of waiting). `samples`
+    counts the intervals, since a sample that ends a long compiled call says as much as many.
     """
     ran = _warm_up(calls, warm_up)
     sampler = _Sampler(interval)
@@ -58,7 +60,7 @@ def inspect(
                     calls.run(size)
     except Unavailable as error:
         return {"refused": str(error)}
-    return sampler.found()
+    return {**sampler.found(), "calls": size * blocks}
 
 
 def _warm_up(calls: Calls, sizes: list[int]) -> Callable[[CodeType], bool]:
@@ -94,15 +96,16 @@ class _Sampler:
         self._spent: dict[int, float] = {}
         self._last_at: dict[int, Stack] = {}
         self._since = (0.0, 0.0, 0)
-        self._samples = 0
+        self._seconds, self._helped, self._sampling = 0.0, 0.0, False
 
     @contextlib.contextmanager
     def running(self) -> Iterator[None]:
-        if len(sys._current_frames()) > 1:
+        if len(_frames()) > 1:
             _SYSTEM[1](_SETTLE_SECONDS)
         # Where a thread stands between calls is where it has nothing to do.
-        for thread, frame in sys._current_frames().items():
-            self._resting[thread], self._spent[thread] = (frame.f_code, frame.f_lasti), _cpu_seconds(thread) or 0.0
+        for thread, frame in _frames().items():
+            self._resting[thread] = frame.f_code, frame.f_lasti
+        self._others((), 0.0)
         switch_interval = sys.getswitchinterval()
         with alarm(self._sample) as self._set_timer:
             # The handler needs the GIL, and a short task on another thread would be over before it got that.
@@ -125,7 +128,7 @@ class _Sampler:
                 [([positions[key] for key in stack], *seconds) for stack, seconds in batch.items()]
                 for batch in self.batches
             ],
-            "samples": self._samples,
+            "samples": 1 + int(self._seconds / self._interval),
         }
 
     def _go_on(self) -> None:
@@ -136,6 +139,9 @@ class _Sampler:
             self._set_timer(self._interval * (0.5 + self._random.random()))
 
     def _sample(self, _: int, frame: FrameType | None) -> None:
+        if self._sampling:
+            return
+        self._sampling = True
         wall, cpu = usage.CLOCKS[0]() - self._since[0], usage.CLOCKS[1]() - self._since[1]
         # A thread that never slept was only kept waiting by other programs.
         slept = not self._counts_sleeps or _SYSTEM[2](_WHO).ru_nvcsw > self._since[2]
@@ -143,12 +149,15 @@ class _Sampler:
         try:
             stack, timed, waits = self._stack(frame)
             others = self._others(stack if waits else (), wall)
+            if others:
+                wake_promptly()
             if timed:
-                self._samples += 1
+                self._seconds += wall if slept else cpu
                 self._charge(stack, waits, others, cpu, wall if slept else cpu)
         except RecursionError:  # The benchmark stands at the limit, and must not fail by this handler's frames.
             pass
         self._go_on()
+        self._sampling = False
 
     def _charge(self, stack: Stack, waits: bool, others: list[tuple[Stack, float]], cpu: float, wall: float) -> None:
         """Share `wall` among the threads that worked. The rest of it was a wait."""
@@ -165,24 +174,29 @@ class _Sampler:
 
     def _others(self, waiter: Stack, wall: float) -> list[tuple[Stack, float]]:
         """The other threads that are at a task, with their CPU seconds. They are shown under what waits for them."""
-        found = []
-        for thread, frame in sys._current_frames().items():
+        found, earlier, unseen = [], self._spent, -self._helped
+        self._spent, self._helped = {}, _helpers_seconds()
+        unseen += self._helped
+        for thread, frame in _frames().items():
             if thread == self._main:
                 continue
             stack, _, waits = self._stack(frame)
             idle = waits or self._resting.get(thread) == (frame.f_code, frame.f_lasti)
-            now, before = _cpu_seconds(thread), self._spent.get(thread, 0.0)
+            native = _native_id(thread)
+            now = _cpu_seconds(native)
             if now is None:
                 seconds = 0.0 if idle else wall
             else:
-                # A new thread may get the id of one that has ended.
-                seconds, self._spent[thread] = now - before if now >= before else now, now
+                seconds, self._spent[native] = now - earlier.get(native, 0.0), now
+            unseen -= seconds
             if not idle:
-                self._last_at[thread] = waiter + stack
+                self._last_at[native or thread] = waiter + stack
                 found.append((waiter + stack, seconds))
             elif seconds > _WAKING_SECONDS:
-                found.append((self._last_at.get(thread, waiter + stack), seconds))
-        return found
+                found.append((self._last_at.get(native or thread, waiter + stack), seconds))
+        # A thread's clock ends with it, so its last stretch shows only in the process's.
+        ended = [self._last_at.pop(each) for each in earlier.keys() - self._spent.keys() if each in self._last_at]
+        return found + [(each, unseen / len(ended)) for each in ended if unseen > 0]
 
     def _stack(self, frame: FrameType | None) -> tuple[Stack, bool, bool]:
         """Its stack, whether that is inside a timed call, and whether it waits for another thread or process."""
@@ -199,10 +213,29 @@ class _Sampler:
         return tuple(keys[::-1]), frame is not None, waits
 
 
-def _cpu_seconds(thread: int) -> float | None:
+def _frames() -> dict[int, FrameType]:
+    """Before 3.12 a collection can start in `_current_frames`, and deadlock with a thread that starts or ends."""
+    collecting = gc.isenabled()
+    gc.disable()
+    try:
+        return sys._current_frames()
+    finally:
+        if collecting:
+            gc.enable()
+
+
+def _helpers_seconds() -> float:
+    return usage.CLOCKS[2]() - usage.CLOCKS[1]()
+
+
+def _native_id(thread: int) -> int:
+    """The kernel's id, which unlike Python's is not given to the next thread. 0 if `threading` did not start it."""
+    return getattr(threading._active.get(thread), "native_id", None) or 0  # type: ignore[attr-defined]
+
+
+def _cpu_seconds(native: int) -> float | None:
     """Only Linux says. `pthread_getcpuclockid` would crash on a thread that has just ended, so the id is made here."""
-    native = getattr(threading._active.get(thread), "native_id", None)  # type: ignore[attr-defined]
-    if native is None or not sys.platform.startswith("linux"):
+    if not native or not sys.platform.startswith("linux"):
         return None
     try:
         return _SYSTEM[0](~native << 3 | 6)

@@ -40,7 +40,7 @@ def sample(request, tmp_path):
     def run(source):
         (tmp_path / "lib.py").write_text(BURN + textwrap.dedent(source))
         command = [python, "-S", "-c", PROGRAM, tmp_path / "lib.py"]
-        return json.loads(subprocess.check_output(command, cwd=Path(harness.__file__).parent))
+        return json.loads(subprocess.check_output(command, cwd=Path(harness.__file__).parent, timeout=60))
 
     return run
 
@@ -122,6 +122,23 @@ def test_work_on_another_thread_counts_and_an_idle_thread_does_not(sample):
     """)
     assert shares(found)["task"] == pytest.approx(0.75, abs=0.2)
     assert shares(found)["idle"] < 0.01
+
+
+def test_a_collection_during_a_sample_does_not_deadlock_with_a_thread_that_ends(sample):
+    found = sample("""
+        import gc, threading
+
+        def work():
+            threads = [threading.Thread(target=burn, args=(0.0003,)) for _ in range(4)]
+            gc.callbacks[:] = [lambda *_: time.sleep(0)]
+            gc.set_threshold(1, 10**6)
+            for thread in threads:
+                thread.start()
+            for thread in threads:
+                thread.join()
+            gc.set_threshold(700)
+    """)
+    assert shares(found)["work"] > 0
 
 
 def test_the_suites_own_alarm_code_and_switch_interval_are_left_as_they_were(sample):
