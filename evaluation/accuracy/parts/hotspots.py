@@ -132,11 +132,17 @@ def table(records: Sequence[Record]) -> str:
     columns = [_scores([each for each in found if each.machine == machine]) for machine in MACHINES]
     summary = [[*label, *(scores[label].with_percent for scores in columns)] for label in columns[0]]
     misses = [
-        [CASES[each.case]["title"], each.machine, _shares(each.guilty), _shares(each.hotspots[:3])]
+        [
+            CASES[each.case]["title"],
+            each.machine,
+            _shares(each.guilty),
+            _shares(each.hotspots[:3]),
+            gfm.prose(" ".join(each.row.get("notes", ()))),
+        ]
         for each in found
         if not (each.first and each.close)
     ]
-    headers = ("Missed", "Machine", "The truth", "Named")
+    headers = ("Missed", "Machine", "The truth", "Named", "Notes")
     return against_targets(summary, ("Quiet", "Loaded")) + (
         f"\n\n{gfm.table(headers, misses, left=headers)}" if misses else ""
     )
