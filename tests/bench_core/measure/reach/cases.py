@@ -53,13 +53,14 @@ def compared(folder, cases, *args, more=None, **options):
 def traced(folder, cases):
     """Each test's causes, without timing anything."""
     slow()
-    Project(folder, suite(cases, 4)).write(suite(cases, 5))
+    project = Project(folder, suite(cases, 4))
+    project.write(suite(cases, 5))
     whole, harness = (
         Suite(Repository(folder), folder, Settings(python=sys.executable)),
         Pytest({"base": [], "head": []}),
     )
     with Workspace() as workspace, mock.patch.dict(os.environ, QUICK):
-        copies = [prepare(workspace, whole, *side, Progress()) for side in (("base", "HEAD"), ("head", None))]
+        copies = [prepare(workspace, whole, *side, Progress()) for side in (("base", project.first), ("head", None))]
         pairs = Pairs(workspace, harness, copies, timeout=None, apart=False)
         pairs.collect(traced=True)
         reach = find_reach(pairs, dict.fromkeys(pairs.found["head"], Plan()), between(*copies, ()), (), Progress())
