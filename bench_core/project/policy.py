@@ -29,7 +29,7 @@ class Policy:
 
     def threshold_for(self, name: str, metric: str | None = None) -> float:
         """The metric's own threshold, or that of the first pattern that matches, or else the general one."""
-        if metric in self.metric_thresholds:
+        if metric is not None and metric in self.metric_thresholds:
             return self.metric_thresholds[metric]
         own = (value for pattern, value in self.thresholds.items() if matches(name, [pattern]))
         return next(own, self.threshold)

@@ -132,12 +132,13 @@ class Tracer:
 
     def _gather(self) -> None:
         window = self.now
-        if not _ALL_THREADS and sys.getprofile() is not self._profile:
+        active: object = sys.getprofile()
+        if not _ALL_THREADS and active is not self._profile:
             window.blind = "another profiler took the tracer's place"
         self._profile.disable()
         for profile in (self._profile, *self._of_threads):
             entries = profile.getstats()
-            profile.clear()  # type: ignore[attr-defined]
+            profile.clear()
             for entry in entries:
                 if not isinstance(entry.code, str):
                     window.ran[id(entry.code)] = entry.code
