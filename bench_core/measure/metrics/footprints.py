@@ -10,6 +10,7 @@ from bench_core.measure.progress import Progress
 from bench_core.measure.schedule.pairs import Pairs
 from bench_core.measure.schedule.plan import Plan, Sample
 from bench_core.measure.schedule.visits import Visit
+from bench_core.metrics import PEAK_MEMORY
 
 # All memory comes from one heap, in which large blocks have mappings of their own from the start.
 _ONE_HEAP = {"MALLOC_ARENA_MAX": "1", "MALLOC_MMAP_THRESHOLD_": "32768"}
@@ -30,12 +31,14 @@ BLIND = {
 class Footprint:
     """One benchmark in one process. All figures are bytes.
 
-    `peak` may be off by `error`. `growth` is what each call leaves behind. `gpu` is None if torch did not tell, and
-    `other_gpu` names a library whose GPU memory it leaves out. `owners` has the file, first line and part of the
-    peak of each function, if they were asked for.
+    `peak` may be off by `error`, and as little as `floor` of it may have been the call's at one moment. `growth` is
+    what each call leaves behind. `gpu` is None if torch did not tell, and `other_gpu` names a library whose GPU
+    memory it leaves out. `owners` has the file, first line and part of the peak of each function, if they were asked
+    for.
     """
 
     peak: int
+    floor: int
     error: int
     growth: int
     gpu: int | None
@@ -47,6 +50,12 @@ class Footprint:
     def caveats(self) -> list[str]:
         notes = [BLIND[self.native]] if self.native in BLIND else []
         return notes + ["The memory of its child processes is not counted."] * self.children
+
+    def doubt(self, whose: str, threshold: float) -> str | None:
+        if self.peak - self.floor <= PEAK_MEMORY.slack(self.floor, self.peak, threshold):
+            return None
+        why = "small objects may have been freed before its large blocks were taken"
+        return f"{whose} peak lies between {wording.size(self.floor)} and {wording.size(self.peak)}: {why}."
 
     def leak(self, who: str) -> str | None:
         return f"{who} keeps {wording.size(self.growth)} more after every call." if self.growth else None
@@ -87,9 +96,10 @@ def footprints(
         found = visit.worker.inspect(
             "memory",
             subject.limit,
-            count=subject.calls if rounds is None else max(1, min(rounds - 1, _MOST_ROUNDS, subject.calls)),
+            count=subject.calls if rounds is None else max(1, min(rounds - 2, _MOST_ROUNDS, subject.calls)),
             batches=rounds is None,
             warm_up=rounds != 1,
+            spare=rounds is None or rounds > 2,
             root=str(pairs.copies[visit.side].layout.tree) if owners else None,
         )
         if not found:

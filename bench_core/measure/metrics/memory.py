@@ -68,8 +68,12 @@ class Memory:
         passes, threshold = self._passes[name], self._policy.threshold_for(name)
         base, head = passes[0][BASE], passes[0][HEAD]
         error = max(each.error for sides in passes for each in sides.values())
-        peak = judge_memory(PEAK_MEMORY, [(each[BASE].peak, each[HEAD].peak) for each in passes], threshold, error)
-        notes = filter(None, (*base.caveats(), *head.caveats(), base.leak("Base"), head.leak("Head"), *failure))
+        peaks = [(each[BASE].peak, each[HEAD].peak) for each in passes]
+        floors = [(each[BASE].floor, each[HEAD].floor) for each in passes]
+        peak = judge_memory(PEAK_MEMORY, peaks, threshold, error, floors)
+        doubts = base.doubt("The base's", threshold), head.doubt("The head's", threshold)
+        leaks = base.leak("Base"), head.leak("Head")
+        notes = filter(None, (*base.caveats(), *head.caveats(), *doubts, *leaks, *failure))
         peak = Judged(peak.change.replace(hotspots=self._hotspots.get(name, ())), peak.suspect)
         judged = {PEAK_MEMORY.name: peak.noting(*dict.fromkeys(notes))}
         caveat = head.gpu_caveat() or base.gpu_caveat()

@@ -34,6 +34,16 @@ def test_a_flag_on_memory_needs_every_pass_and_at_least_two(heads, error, expect
 
 
 @pytest.mark.parametrize(
+    ("base", "head", "verdict"),
+    [((5, 5), (5, 9), "unsure"), ((5, 9), (9, 9), "unsure"), ((5, 9), (5, 9), "same"), ((4, 8), (5, 10), "worse")],
+)
+def test_a_verdict_on_memory_holds_at_both_ends_of_its_range(base, head, verdict):
+    floors, peaks = ([(old * MB, new * MB)] * 2 for old, new in zip(base, head, strict=True))
+    change = judge_memory(PEAK_MEMORY, peaks, 0.05, floors=floors).change
+    assert (change.verdict, bool(change.notes)) == (verdict, verdict == "unsure")
+
+
+@pytest.mark.parametrize(
     ("extras", "expected"),
     [
         ([0.01], ("same", False)),

@@ -12,21 +12,22 @@ from typing import Any
 from . import device, usage
 from .memory_heap import Heap
 from .memory_owners import Owners
-from .memory_pages import Pages, status
+from .memory_pages import RESIDENT_ERROR, Pages, status
+from .memory_steps import Steps
 from .timing import Calls
 
-# The kernel counts resident pages in batches, so its figure may be off by this much.
-_RESIDENT_ERROR = 512 * 1024
 _LEAST_RARE, _LEAST_GROWTH = 64 * 1024, 16 * 1024
 _OWNERS_SECONDS, _MORE_OWNERS_SECONDS = 20.0, 1.0
 _find_heap = functools.lru_cache(maxsize=None)(Heap.find)
 
 
-def inspect(calls: Calls, *, count: int, batches: bool, warm_up: bool, root: str | None = None) -> dict[str, Any]:
+def inspect(
+    calls: Calls, *, count: int, batches: bool, warm_up: bool, spare: bool, root: str | None = None
+) -> dict[str, Any]:
     """Watch about `count` calls, and give the fields of `metrics.memory.Footprint`.
 
-    Without `batches`, each round is one call and there are at most `count`. With `root`, the functions under that
-    folder are told apart.
+    Without `batches`, each round is one call and there are at most `count`, and one more if it is `spare`. With
+    `root`, the functions under that folder are told apart.
     """
     if warm_up:
         with calls.round():
@@ -44,6 +45,8 @@ def inspect(calls: Calls, *, count: int, batches: bool, warm_up: bool, root: str
             watch.one_by_one(count if watch.heap else max(1, count - 1))
         if not watch.heap and not root and (batches or count > 1):
             watch.untraced()
+        if spare and not root:
+            watch.narrow()
     finally:
         gc.unfreeze()
         tracemalloc.stop()
@@ -51,10 +54,17 @@ def inspect(calls: Calls, *, count: int, batches: bool, warm_up: bool, root: str
 
 
 class _Window:
-    """The peaks of some calls. `rough` is the part of `counted` that lay in the heap."""
+    """The peaks of some calls. `rough` is the part of `counted` that lay in the heap.
 
-    def __init__(self, counted: int = 0, rough: int = 0, resident: int | None = None, gpu: int | None = 0) -> None:
-        self.counted, self.rough, self.resident, self.gpu = counted, rough, resident, gpu
+    That part may have been freed before the rest was taken, so the calls may have held only `floor` at one moment.
+    """
+
+    def __init__(
+        self, counted: int = 0, rough: int = 0, resident: int | None = None, gpu: int | None = 0, large: int = 0
+    ) -> None:
+        self.counted, self.rough, self.resident, self.gpu, self.large = counted, rough, resident, gpu, large
+        floor = max(rough, large, counted - rough)
+        self.floor = floor if counted - floor > max(_LEAST_RARE, counted // 40) else counted
 
 
 class _Watch:
@@ -65,6 +75,8 @@ class _Watch:
         self._singles: list[_Window] = []
         self._levels: list[tuple[int, int]] = []
         self._done = 0
+        self._narrowed: tuple[int, int] | None = None
+        self._space_tells = True
         self._owners: list[list[Any]] | None = None
 
     def one_by_one(self, count: int) -> None:
@@ -78,7 +90,7 @@ class _Watch:
         self.one_by_one(1)
         usual, most = _highest(self._singles), _highest(batches)
         extra = max(0, most.counted - self._growth() * size), most.resident, most.gpu
-        limits = _LEAST_RARE, _RESIDENT_ERROR + self._growth() * size, _LEAST_RARE
+        limits = _LEAST_RARE, RESIDENT_ERROR + self._growth() * size, _LEAST_RARE
         for seen, known, least in zip(extra, (usual.counted, usual.resident, usual.gpu), limits):  # noqa: B905
             if (seen or 0) > 1.05 * (known or 0) + least:
                 self.one_by_one(2 * size)
@@ -92,6 +104,24 @@ class _Watch:
             self._calls.run(1)
             self._singles.append(_Window(resident=pages.peak()[1]))
 
+    def narrow(self) -> None:
+        """Follow one more call line by line. It speaks for the highest only if all calls are alike."""
+        most, calls = _highest(self._singles), self._calls
+        alike = all(window.counted > 0.9 * most.counted for window in self._singles)
+        if not (self.heap and most.floor < most.counted and alike and self._space_tells):
+            return
+        calls.result = None
+        gc.collect()
+        with calls.round():
+            self.heap.start()
+            steps = Steps(self.heap)
+            with steps.watching():
+                calls.run(1)
+            self.heap.stop()
+        if steps.high > 0.9 * most.floor:
+            low, high = (min(most.counted, max(most.floor, end)) for end in (steps.low, steps.high))
+            self._narrowed = low, high
+
     def find_owners(self, count: int, root: str) -> None:
         start = usage.CLOCKS[0]()
         while len(self._singles) < count and usage.CLOCKS[0]() < start + _MORE_OWNERS_SECONDS:
@@ -103,12 +133,13 @@ class _Watch:
 
     def footprint(self) -> dict[str, Any]:
         most = _highest(self._singles)
-        peak, rough, resident = most.counted, most.rough, most.resident or 0
+        (floor, peak), resident = self._narrowed or (most.floor, most.counted), most.resident or 0
         # Pages that an allocator or a buffer had reserved before the call show only here.
-        coarse = resident > 1.05 * peak + _RESIDENT_ERROR
+        coarse = resident > 1.05 * most.counted + RESIDENT_ERROR
         return {
             "peak": resident if coarse else peak,
-            "error": _RESIDENT_ERROR if coarse else rough // 10,
+            "floor": resident if coarse else floor,
+            "error": RESIDENT_ERROR if coarse else most.rough // 10,
             "growth": self._growth(),
             "gpu": most.gpu,
             "other_gpu": device.unwatched(),
@@ -151,8 +182,9 @@ class _Watch:
             heap.stop()
             # The address space has small and large blocks at one moment, and mappings that bypass malloc. But it also
             # has threads' stacks and mapped files, which are known by staying untouched.
-            trusted = space is not None and space <= max(small + large, (resident or 0) + _RESIDENT_ERROR)
-            return _Window((space or 0) if trusted else small + large, small, resident, gpu.peak())
+            trusted = space is not None and space <= max(small + large, (resident or 0) + RESIDENT_ERROR)
+            self._space_tells &= trusted
+            return _Window((space or 0) if trusted else small + large, small, resident, gpu.peak(), large)
 
     def _read(self) -> tuple[int, int, int]:
         if self.heap and (marks := status(b"VmSize", b"VmPeak")):
@@ -165,7 +197,7 @@ def _highest(windows: list[_Window]) -> _Window:
     top = max(windows, key=lambda window: window.counted)
     resident = max((window.resident for window in windows if window.resident is not None), default=None)
     gpu = None if any(window.gpu is None for window in windows) else max(window.gpu or 0 for window in windows)
-    return _Window(top.counted, top.rough, resident, gpu)
+    return _Window(top.counted, top.rough, resident, gpu, top.large)
 
 
 class _Gpu:

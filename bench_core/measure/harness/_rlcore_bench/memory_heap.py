@@ -52,6 +52,10 @@ class Heap:
     def unused(self) -> int:
         return int(self._libc.mallinfo2().fordblks)
 
+    def trim(self) -> None:
+        """Give the free pages back. `peak` means nothing after this."""
+        self._libc.malloc_trim(0)
+
     def start(self) -> None:
         libc, before = self._libc, self.in_use()
         for option in ((_TRIM_THRESHOLD, _NEVER), (_TOP_PAD, 0), (_MMAP_THRESHOLD, _LARGE), (_MMAP_MAX, _NEVER)):

@@ -6,6 +6,8 @@ import contextlib
 import mmap
 import os
 
+# The kernel counts resident pages in batches, so its figure may be off by this much.
+RESIDENT_ERROR = 512 * 1024
 # Taken before a suite can patch them.
 _open, _read, _write, _close = os.open, os.read, os.write, os.close
 

@@ -43,6 +43,24 @@ def nested():
     scratch = bytearray({size})
     return len(table) + len(scratch)
 
+def keeps():
+    rows = [bytes(1000) for _ in range(2000)]
+    if {size} == 1_000_000:
+        del rows
+    return len(bytearray(3_000_000))
+
+def chunks():
+    rows = bytearray(2_000_000) if {size} == 1_000_000 else [bytes(1000) for _ in range(2000)]
+    del rows
+    return len(bytearray(3_000_000))
+
+def refills():
+    rows = (b"x" * 999 + b",") * 2000
+    rows.split(b",")
+    block = bytearray(3_000_000)
+    if {size} > 1_000_000:
+        rows.split(b",")
+
 def leaks():
     kept.append(bytearray({leak}))
 
@@ -82,7 +100,9 @@ def metric(comparison, kind, name="peak-memory"):
 
 @pytest.fixture(scope="module")
 def compared(tmp_path_factory):
-    project = growing(tmp_path_factory.mktemp("memory"), [*ALLOCATORS, "steady", "small", "shrinks", "nested", "leaks"])
+    kinds = [*ALLOCATORS, "steady", "small", "shrinks", "nested", "leaks"]
+    kinds += ["keeps", "chunks", "refills"]
+    project = growing(tmp_path_factory.mktemp("memory"), kinds)
     return project.compare("--all", env=UNFORKED)
 
 
@@ -98,6 +118,16 @@ def test_a_quarter_more_is_found_whoever_allocates(compared, kind):
 def test_less_memory_is_better_and_a_few_kilobytes_are_no_news(compared):
     assert [metric(compared, kind)["verdict"] for kind in ("shrinks", "steady", "small")] == ["better", "same", "same"]
     assert "gpu-memory" not in by_test(compared)["test_holds[steady]"]["metrics"]
+
+
+@pytest.mark.parametrize(
+    ("kind", "verdict", "base", "head"),
+    [("keeps", "worse", 3, 5), ("chunks", "same", 3, 3), ("refills", "worse", 5, 7)],
+)
+def test_small_objects_add_to_a_large_block_only_while_they_are_held(compared, kind, verdict, base, head):
+    peak = metric(compared, kind)
+    assert (peak["verdict"], peak["notes"]) == (verdict, [])
+    assert (peak["base"], peak["head"]) == pytest.approx((base * MB, head * MB), rel=0.06)
 
 
 def test_growth_is_put_down_to_its_function_and_line(compared):
