@@ -22,6 +22,8 @@ METRIC_VERDICTS = {
 PAIRS_TO_JUDGE, PAIRS_TO_FLAG = 3, 5
 # A lone pair has no spread to go by, so only a change this large makes it worth more pairs.
 _SCREEN = 0.25
+_STRAY_SPREADS = 3
+_TIME_UNITS = ("ns", "us", "µs", "ms", "s", "sec", "second", "seconds", "min", "fps", "Hz")
 # The variance that is typical of a metric needs this many rows, and then counts for this many degrees of freedom.
 _ROWS_FOR_PRIOR, _PRIOR_FREEDOM = 4, 3
 
@@ -51,12 +53,20 @@ def noisy(metric: Metric, values: Values, threshold: float, alpha: float, prior:
         seen = judge_exact(metric, *medians(values), max(threshold, _SCREEN))
         off = seen.verdict is not MetricVerdict.SAME
         return Judged(seen.replace(low=None, high=None, verdict=MetricVerdict.UNSURE if off else seen.verdict), off)
-    estimate = estimated(_gains(metric, values), prior if _positive(values) else None)
+    gains, timed = _gains(metric, values), _is_timed(metric)
+    estimate = estimated(gains, prior if _positive(values) else None, trim=timed)
     found = METRIC_VERDICTS[verdict(estimate, threshold, alpha)]
-    if found is not MetricVerdict.SAME and len(values) < PAIRS_TO_FLAG:
+    strays = _strays(values, threshold)
+    # One stall of the machine is no news.
+    strays = strays if len(strays) > timed else []
+    if (found is MetricVerdict.SAME and strays) or (found is not MetricVerdict.SAME and len(values) < PAIRS_TO_FLAG):
         found = MetricVerdict.UNSURE
     off = abs(estimate.log_ratio) > max(math.log1p(threshold), estimate.margin(0.1))
     change = _by_ratio(metric, values, found, estimate) if _positive(values) else by_difference(metric, values, found)
+    if found is MetricVerdict.UNSURE and strays:
+        base, head = max(strays, key=lambda pair: abs(pair[1] - pair[0]))
+        note = f"In {len(strays)} of {len(values)} pairs the sides lie far apart, as with {base:.4g} and {head:.4g}."
+        return Judged(change, suspect=True).noting(note)
     return Judged(change, found is MetricVerdict.UNSURE and off)
 
 
@@ -71,12 +81,12 @@ def typical_variance(metric: Metric, rows: Sequence[Values]) -> float | None:
     return statistics.median(variances) / math.log(2) if len(variances) >= _ROWS_FOR_PRIOR else None
 
 
-def estimated(samples: Sequence[float], prior: float | None = None) -> Estimate:
-    """The mean of two or more, with a sixth off each end (Yuen).
+def estimated(samples: Sequence[float], prior: float | None = None, *, trim: bool = True) -> Estimate:
+    """The mean of two or more. To `trim` takes a sixth off each end (Yuen).
 
     A `prior` adds degrees of freedom, but never makes a noisy row look quieter.
     """
-    count, cut = len(samples), len(samples) // 6
+    count, cut = len(samples), len(samples) // 6 if trim else 0
     kept = sorted(samples)[cut : count - cut]
     freedom = len(kept) - 1
     variance = statistics.variance([kept[0]] * cut + kept + [kept[-1]] * cut) * (count - 1) * count
@@ -111,6 +121,24 @@ def _by_ratio(metric: Metric, values: Values, found: MetricVerdict, estimate: Es
         head = base * (1 + estimate.change) ** (1 if metric.higher_is_better else -1)
     shown = {"change": estimate.change, "low": estimate.low, "high": estimate.high}
     return MetricChange(unit=metric.unit, base=base, head=head, verdict=found).replace(**shown)
+
+
+def _is_timed(metric: Metric) -> bool:
+    """Whether it is a time or a rate, whose outliers come from the machine and not from the code."""
+    return metric.unit.rpartition("/")[2] in _TIME_UNITS or metric.unit.partition("/")[0] in _TIME_UNITS
+
+
+def _strays(values: Values, threshold: float) -> Values:
+    """The pairs that differ by far more than the threshold, and than the steadier side ever does from itself.
+
+    A number that collapses for some seeds widens its own interval, so the t-test cannot see these.
+    """
+    sides = list(zip(*values, strict=True))
+    spread = min(max(side) - min(side) for side in sides)
+    # Three values tell little of a spread.
+    least = spread * (_STRAY_SPREADS if len(values) >= PAIRS_TO_FLAG else 3 * _STRAY_SPREADS)
+    far = max(_SCREEN, 2 * threshold)
+    return [pair for pair in values if abs(pair[1] - pair[0]) > max(least, far * min(map(abs, pair)))]
 
 
 def _positive(values: Values) -> bool:

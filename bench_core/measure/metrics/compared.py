@@ -62,6 +62,8 @@ class Metrics:
     def add_to(self, row: Row) -> Row:
         """It may be asked at any time, also after an interruption."""
         timed = {name: judged.change for name, judged in self._from_timing(row.name).items()}
+        for name in timed.keys() & self._declared.keys() & set(self._gate):
+            timed[name] = declared.gated(self._declared[name], timed[name], self._policy.threshold_for(row.name, name))
         return row.replace(metrics=self._memory.changes(row.name) | timed)
 
     def notes(self) -> list[str]:

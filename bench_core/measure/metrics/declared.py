@@ -16,6 +16,7 @@ NOT_EXACT = "It is declared exact, but differs from one process to the next."
 NO_NUMBER = "Its value is not a finite number."
 DROPPED = "The head no longer reports it."
 SOMETIMES = "Only some processes gave a number for it."
+_UNSETTLED = "It looks worse, but varies too much to fail the gate. A larger `--budget` may settle it."
 _NEW = "The base has no number for it."
 
 
@@ -84,6 +85,14 @@ def judge_declared(metric: Metric, sides: Sides, threshold: float, alpha: float,
     if flaw and judged.change.verdict is MetricVerdict.SAME:
         judged = Judged(judged.change.replace(verdict=MetricVerdict.UNSURE))
     return judged.noting(flaw) if flaw else judged
+
+
+def gated(metric: Metric, change: MetricChange, threshold: float) -> MetricChange:
+    """A metric that the gate names does not pass in silence while it looks worse."""
+    if change.verdict is not MetricVerdict.UNSURE or change.notes or change.base is None or change.head is None:
+        return change
+    worse = judge_exact(metric, change.base, change.head, threshold).verdict is MetricVerdict.WORSE
+    return change.replace(notes=(_UNSETTLED,)) if worse else change
 
 
 def _without_numbers(sides: Sides) -> tuple[MetricVerdict, str]:

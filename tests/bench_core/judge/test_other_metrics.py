@@ -6,6 +6,7 @@ from bench_core.judge.blocks import Blocks
 from bench_core.judge.first_call import FirstCall, judge_first_call
 from bench_core.judge.memory import judge_memory
 from bench_core.judge.metrics import noisy
+from bench_core.measure.metrics.declared import gated
 from bench_core.metrics import PEAK_MEMORY, Metric
 
 MB = 1e6
@@ -79,3 +80,30 @@ def test_noise_is_seldom_flagged_and_a_real_drop_is_found():
 def test_a_negative_number_is_judged_by_its_difference(head, verdict):
     change = noisy(RETURN, [(-200 + n, head - n) for n in (0, 1, -1, 2, -2)], 0.05, 0.002).change
     assert (change.verdict, change.base, change.head, change.change) == (verdict, -200, head, None)
+
+
+@pytest.mark.parametrize(
+    "values",
+    [
+        [(200, 200), (200, 9), (200, 9)],
+        [(200, 200)] * 10 + [(200, 9)] * 2,
+        [(200, 200)] * 59 + [(200, 9)],
+        [(0, 0)] * 5 + [(0, 500)],
+    ],
+)
+def test_a_number_that_collapses_for_some_seeds_is_a_suspect_and_says_so(values):
+    judged = noisy(RETURN, values, 0.25, 0.002)
+    assert said(judged) == ("unsure", True)
+    assert f"In {sum(base != head for base, head in values)} of {len(values)} pairs" in judged.change.notes[0]
+
+
+def test_one_stall_does_not_move_a_rate():
+    judged = noisy(Metric("frames", "frames/s", higher_is_better=True), [(200, 200)] * 6 + [(200, 9)], 0.05, 0.002)
+    assert (said(judged), judged.change.notes) == (("same", False), ())
+
+
+@pytest.mark.parametrize(("heads", "noted"), [((60, 130, 50, 70, 110), True), ((90, 160, 80, 100, 140), False)])
+def test_an_unsure_number_that_the_gate_names_says_when_it_looks_worse(heads, noted):
+    change = noisy(RETURN, list(zip((100, 80, 120, 90, 110), heads, strict=True)), 0.05, 0.002).change
+    assert (change.verdict, change.notes) == ("unsure", ())
+    assert bool(gated(RETURN, change, 0.05).notes) == noted
