@@ -13,7 +13,7 @@ from bench_core.measure.schedule.visits import Visit
 from bench_core.metrics import PEAK_MEMORY
 
 # All memory comes from one heap, in which large blocks have mappings of their own from the start.
-_ONE_HEAP = {"MALLOC_ARENA_MAX": "1", "MALLOC_MMAP_THRESHOLD_": "32768"}
+_ONE_HEAP = {"MALLOC_ARENA_MAX": "1", "MALLOC_MMAP_THRESHOLD_": "32768", "ARROW_DEFAULT_MEMORY_POOL": "system"}
 _ENVIRONMENTS = ({**_ONE_HEAP, "PYTHONMALLOC": "malloc"}, _ONE_HEAP)  # A free-threaded Python refuses the first.
 # A pass makes this share of the calls that the first few timed samples made.
 _SHARE_OF_CALLS, _SAMPLES = 0.1, 3
@@ -34,7 +34,7 @@ class Footprint:
     `peak` may be off by `error`, and as little as `floor` of it may have been the call's at one moment. `growth` is
     what each call leaves behind. `gpu` is None if torch did not tell, and `other_gpu` names a library whose GPU
     memory it leaves out. `owners` has the file, first line and part of the peak of each function, if they were asked
-    for.
+    for. `pool` names a library that does not take its memory from `malloc`.
     """
 
     peak: int
@@ -44,11 +44,13 @@ class Footprint:
     gpu: int | None
     other_gpu: str | None
     native: Literal["counted", "resident", "unseen"]
+    pool: str | None
     children: bool
     owners: Sequence[tuple[str, int, int]] | None
 
     def caveats(self) -> list[str]:
         notes = [BLIND[self.native]] if self.native in BLIND else []
+        notes += [f"Memory that {self.pool} reuses from its own pool is not counted."] if self.pool else []
         return notes + ["The memory of its child processes is not counted."] * self.children
 
     def doubt(self, whose: str, threshold: float) -> str | None:

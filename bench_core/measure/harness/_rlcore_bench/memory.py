@@ -10,7 +10,7 @@ import tracemalloc
 from typing import Any
 
 from . import device, usage
-from .memory_heap import Heap
+from .memory_heap import Heap, pooling
 from .memory_owners import Owners
 from .memory_pages import RESIDENT_ERROR, Pages, status
 from .memory_steps import Steps
@@ -143,6 +143,7 @@ class _Watch:
             "growth": self._growth(),
             "gpu": most.gpu,
             "other_gpu": device.unwatched(),
+            "pool": pooling(),
             "native": "counted" if self.heap else "unseen" if most.resident is None else "resident",
             "owners": self._owners,
         }

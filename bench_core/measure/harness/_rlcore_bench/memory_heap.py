@@ -16,7 +16,16 @@ _NEVER, _USUAL_PAD = 2**31 - 1, 128 * 1024
 # Blocks from this size on are counted to the page. Smaller ones share the heap, where their order matters a little.
 _LARGE = 32 * 1024
 _SMALLEST_CHUNK, _CHUNK_HEADER = 32, ctypes.sizeof(ctypes.c_size_t)
+_POOLING = ("polars", "duckdb", "datafusion")
 _FIELDS = "arena ordblks smblks hblks hblkhd usmblks fsmblks uordblks fordblks keepcost"
+
+
+def pooling() -> str | None:
+    """A loaded library with an allocator of its own. What it takes from a pool that is already filled moves no mark."""
+    arrow = getattr(sys.modules.get("pyarrow"), "default_memory_pool", None)
+    if arrow and arrow().backend_name != "system":
+        return "pyarrow"
+    return next((name for name in _POOLING if name in sys.modules), None)
 
 
 class _Info(ctypes.Structure):

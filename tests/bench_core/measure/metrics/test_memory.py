@@ -8,7 +8,7 @@ MB = 1_000_000
 # A variable that Python reads as it starts, so that the workers are real processes with their own allocator.
 UNFORKED = {"PYTHONUTF8": "1"}
 LIBRARY = """
-import ctypes, mmap
+import ctypes, mmap, os, sys
 
 
 libc = ctypes.CDLL(None)
@@ -61,6 +61,13 @@ def refills():
     if {size} > 1_000_000:
         rows.split(b",")
 
+def arrow():
+    if os.environ.get("ARROW_DEFAULT_MEMORY_POOL") == "system":
+        native()
+
+def pooled():
+    sys.modules["polars"] = mmap
+
 def leaks():
     kept.append(bytearray({leak}))
 
@@ -101,7 +108,7 @@ def metric(comparison, kind, name="peak-memory"):
 @pytest.fixture(scope="module")
 def compared(tmp_path_factory):
     kinds = [*ALLOCATORS, "steady", "small", "shrinks", "nested", "leaks"]
-    kinds += ["keeps", "chunks", "refills"]
+    kinds += ["keeps", "chunks", "refills", "arrow"]
     project = growing(tmp_path_factory.mktemp("memory"), kinds)
     return project.compare("--all", env=UNFORKED)
 
@@ -130,6 +137,10 @@ def test_small_objects_add_to_a_large_block_only_while_they_are_held(compared, k
     assert (peak["base"], peak["head"]) == pytest.approx((base * MB, head * MB), rel=0.06)
 
 
+def test_arrow_is_told_to_use_malloc(compared):
+    assert metric(compared, "arrow")["verdict"] == "worse"
+
+
 def test_growth_is_put_down_to_its_function_and_line(compared):
     (spot,) = metric(compared, "nested")["hotspots"]
     line = LIBRARY.splitlines().index("    scratch = bytearray({size})") + 1
@@ -154,10 +165,11 @@ def test_a_tensor_is_seen_and_fails_the_gate_that_names_it(tmp_path, device, nam
     assert (peak["base"], peak["head"]) == pytest.approx((MB, 1.25 * MB), rel=0.02)
 
 
-def test_the_oldest_python_needs_nothing_installed(tmp_path):
-    project = growing(tmp_path, ["objects", "native"])
+def test_the_oldest_python_needs_nothing_installed_and_a_pool_is_named(tmp_path):
+    project = growing(tmp_path, ["objects", "native", "keeps", "pooled"])
     comparison = project.compare("--python", oldest_python())
-    assert [metric(comparison, kind)["verdict"] for kind in ("objects", "native")] == ["worse", "worse"]
+    assert [metric(comparison, kind)["verdict"] for kind in ("objects", "native", "keeps")] == ["worse"] * 3
+    assert metric(comparison, "pooled")["notes"] == ["Memory that polars reuses from its own pool is not counted."]
 
 
 def test_memory_can_be_turned_off(tmp_path):
