@@ -79,7 +79,7 @@ def behind(base: Sampled, head: Sampled, suspects: Suspects, error: float) -> tu
     likely = {each: move for each, move in moves.items() if each in suspects.touched and move > abs(change) / 2}
     stacks = {**fast.stacks, **slow.stacks}
     hosts = {owners[frames]: suspects.host(frames) for frames in sorted(stacks, key=stacks.__getitem__)}
-    grown = _net(clear, noise, hosts) or _net(clear | likely, {}, hosts)
+    grown = net_growth(clear, noise, hosts) or net_growth(clear | likely, {}, hosts)
     sides = {each: less[each] for each in grown}, {each: less[each] + move for each, move in grown.items()}
     return hotspots(*sides, change) if change > 0 else hotspots(sides[1], sides[0], change)
 
@@ -105,7 +105,7 @@ def _errors(side: Sampled, owners: Mapping[Frames, Function | None]) -> dict[Fun
     return found
 
 
-def _net(
+def net_growth(
     moves: Mapping[Function, float], noise: Mapping[Function, float], hosts: Mapping[Function | None, Function | None]
 ) -> dict[Function, float]:
     """What grew, less the work that only moved, as when a function is renamed or a part of it gets its own name."""

@@ -33,8 +33,8 @@ class Footprint:
 
     `peak` may be off by `error`, and as little as `floor` of it may have been the call's at one moment. `growth` is
     what each call leaves behind. `gpu` is None if torch did not tell, and `other_gpu` names a library whose GPU
-    memory it leaves out. `owners` has the file, first line and part of the peak of each function, if they were asked
-    for. `pool` names a library that does not take its memory from `malloc`.
+    memory it leaves out. `owners`, if asked for, has each function's part of the peak, with the file and first line of
+    its callers and of itself. `pool` names a library that does not take its memory from `malloc`.
     """
 
     peak: int
@@ -46,7 +46,7 @@ class Footprint:
     native: Literal["counted", "resident", "unseen"]
     pool: str | None
     children: bool
-    owners: Sequence[tuple[str, int, int]] | None
+    owners: Sequence[tuple[int, Sequence[tuple[str, int]]]] | None
 
     def caveats(self) -> list[str]:
         notes = [BLIND[self.native]] if self.native in BLIND else []

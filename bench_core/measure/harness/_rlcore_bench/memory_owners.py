@@ -26,6 +26,7 @@ class Owners:
     def __init__(self, root: str, read: Callable[[], tuple[int, int, int]], deadline: float) -> None:
         self._root, self._read, self._deadline = root + os.sep, read, deadline
         self._held: dict[CodeType | None, int] = {}
+        self._callers: dict[CodeType, list[CodeType]] = {}
         self._last = (0, 0, 0)
         self.at_peak: dict[CodeType | None, int] | None = {}
 
@@ -40,11 +41,13 @@ class Owners:
         self._charge(None)
 
     def listed(self) -> list[list[Any]] | None:
-        """File, first line and bytes."""
+        """Bytes, and the file and first line of each function on the way to their owner, outermost first."""
         if self.at_peak is None:
             return None
         return [
-            [code.co_filename, code.co_firstlineno, size] for code, size in self.at_peak.items() if code and size > 0
+            [size, [(each.co_filename, each.co_firstlineno) for each in (*self._callers.get(code, ()), code)]]
+            for code, size in self.at_peak.items()
+            if code and size > 0
         ]
 
     def _is_own(self, code: CodeType) -> bool:
@@ -57,6 +60,8 @@ class Owners:
         caller = frame.f_back
         while caller and not self._is_own(caller.f_code):
             caller = caller.f_back
+        if frame.f_code not in self._callers:
+            self._callers[frame.f_code] = [*self._callers.get(caller.f_code, ()), caller.f_code] if caller else []
         self._charge(caller.f_code if caller else None)
         frame.f_trace_lines = False
         return self._left

@@ -68,6 +68,15 @@ def arrow():
 def pooled():
     sys.modules["polars"] = mmap
 
+def load_{size}():
+    return bytearray(2_000_000)
+
+def index():
+    return bytearray({size})
+
+def renamed():
+    return load_{size}(), index()
+
 def leaks():
     kept.append(bytearray({leak}))
 
@@ -108,7 +117,7 @@ def metric(comparison, kind, name="peak-memory"):
 @pytest.fixture(scope="module")
 def compared(tmp_path_factory):
     kinds = [*ALLOCATORS, "steady", "small", "shrinks", "nested", "leaks"]
-    kinds += ["keeps", "chunks", "refills", "arrow"]
+    kinds += ["keeps", "chunks", "refills", "arrow", "renamed"]
     project = growing(tmp_path_factory.mktemp("memory"), kinds)
     return project.compare("--all", env=UNFORKED)
 
@@ -146,6 +155,11 @@ def test_growth_is_put_down_to_its_function_and_line(compared):
     line = LIBRARY.splitlines().index("    scratch = bytearray({size})") + 1
     assert (spot["function"], spot["file"], spot["lines"]) == ("nested", "lib.py", [line])
     assert spot["head"] - spot["base"] == pytest.approx(0.25 * MB, rel=0.1)
+
+
+def test_a_renamed_function_is_not_blamed_for_the_memory_that_it_always_held(compared):
+    (spot,) = metric(compared, "renamed")["hotspots"]
+    assert (spot["function"], spot["share"]) == ("index", pytest.approx(1, abs=0.1))
 
 
 def test_memory_that_keeps_growing_is_noted(compared):
