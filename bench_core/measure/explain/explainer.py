@@ -2,14 +2,17 @@
 
 import functools
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 from bench_core.judge import profiles
+from bench_core.judge.hotspots import Function
 from bench_core.measure.explain import effort, stacks
 from bench_core.measure.explain.lines import Lines
+from bench_core.measure.explain.users import users
 from bench_core.measure.progress import Progress
+from bench_core.measure.reach.difference import of_trees
 from bench_core.measure.schedule.evidence import Evidence
 from bench_core.measure.schedule.pairs import Pairs
 from bench_core.measure.schedule.visits import Visit, Visited
@@ -55,8 +58,12 @@ class Explainer:
         env = {"CUDA_LAUNCH_BLOCKING": "1"} if self._pairs.gpus else None
         visited = self._pairs.visit(plans, functools.partial(self._sample, allotted), env=env)
         lines = Lines.of(self._pairs.copies)
+        base, head = (self._pairs.copies[side].layout for side in (BASE, HEAD))
+        found = (sides[HEAD].found or {} for sides in visited.values() if HEAD in sides)
+        loaded = {file for each in found for path in each.get("loaded", ()) if (file := head.own_file(path))}
+        using = users(of_trees(base.tree, head.tree), loaded)
         for name, sides in visited.items():
-            self._explained[name] = self._explain(flagged[name], sides, lines)
+            self._explained[name] = self._explain(flagged[name], sides, lines, using)
 
     def add_to(self, row: Row) -> Row:
         """It may be asked at any time, also after `profile` was interrupted."""
@@ -80,7 +87,9 @@ class Explainer:
             self._progress.advance(visit.name)
         return found
 
-    def _explain(self, row: Row, visited: Mapping[str, Visited[Any]], lines: Lines) -> _Explanation:
+    def _explain(
+        self, row: Row, visited: Mapping[str, Visited[Any]], lines: Lines, using: Collection[Function]
+    ) -> _Explanation:
         """A test's own assertions may fail after profiled calls, which says nothing about the profile."""
         assert row.base and row.head
         sides, paces = [], []
@@ -102,7 +111,7 @@ class Explainer:
         measured, seen = math.log(head.seconds / base.seconds), math.log(paces[1] / paces[0])
         if row.clock in ("cpu", "unqueued") and abs(measured) > _UNMISTAKABLE and seen / measured < 0.2:
             return _Explanation(note=_VANISHED)
-        spots = lines.located(profiles.behind(base, head, _suspects(base, head, lines), _error(row)))
+        spots = lines.located(profiles.behind(base, head, _suspects(base, head, lines, using), _error(row)))
         drawn = profiles.profile(base, head, lambda each: lines.first_line(each) if stacks.is_own(each) else None)
         return _Explanation(spots, drawn, None if spots else _SPREAD)
 
@@ -111,10 +120,11 @@ def _not_profiled(why: str | None) -> _Explanation:
     return _Explanation(note=_NOT_PROFILED.format(why or "measuring ended before that"))
 
 
-def _suspects(base: profiles.Sampled, head: profiles.Sampled, lines: Lines) -> profiles.Suspects:
+def _suspects(
+    base: profiles.Sampled, head: profiles.Sampled, lines: Lines, using: Collection[Function]
+) -> profiles.Suspects:
     own = set(filter(stacks.is_own, {each for frames in (*base.stacks, *head.stacks) for each in frames}))
-    tests = lines.touched, lines.is_on_one_side, lines.uses_changed_name
-    return profiles.Suspects(own, *({each for each in own if test(each)} for test in tests))
+    return profiles.Suspects(own, set(filter(lines.touched, own)), set(filter(lines.is_on_one_side, own)), using)
 
 
 def _error(row: Row) -> float:

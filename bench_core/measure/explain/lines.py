@@ -29,8 +29,6 @@ class _Statement:
 
     words: tuple[str, ...]
     lines: tuple[int, ...] = field(compare=False)
-    binds: frozenset[str] = field(compare=False)
-    names: frozenset[str] = field(compare=False)
 
 
 @dataclass
@@ -70,12 +68,6 @@ class Lines:
 
     def is_on_one_side(self, function: Function) -> bool:
         return (self._body(BASE, function) is None) != (self._body(HEAD, function) is None)
-
-    def uses_changed_name(self, function: Function) -> bool:
-        """Whether it names a constant or an import of its own file that the change gave another value."""
-        old, new = (self._statements(side, Function(function.file, MODULE)) for side in (BASE, HEAD))
-        changed = {name for statement in {*old} ^ {*new} for name in statement.binds}
-        return any(statement.names & changed for statement in self._statements(HEAD, function))
 
     def _located(self, spot: Hotspot, function: Function) -> Hotspot:
         side = BASE if self._body(BASE, function) and not self._body(HEAD, function) else HEAD
@@ -142,11 +134,7 @@ def _parse(path: Path) -> dict[str, _Body]:
 
 def _statement(node: ast.AST, place: str) -> _Statement:
     nodes, lines = zip(*_own_nodes(node, getattr(getattr(node, "pattern", node), "lineno", 1)), strict=True)
-    binds = {each.id for each in nodes if isinstance(each, ast.Name) and isinstance(each.ctx, ast.Store)}
-    binds |= {each.asname or each.name for each in nodes if isinstance(each, ast.alias)}
-    names = {each.id for each in nodes if isinstance(each, ast.Name)}
-    names |= {each.attr for each in nodes if isinstance(each, ast.Attribute)}
-    return _Statement((place, *map(_word, nodes)), (lines[0], *lines), frozenset(binds), frozenset(names))
+    return _Statement((place, *map(_word, nodes)), (lines[0], *lines))
 
 
 def _own_nodes(node: ast.AST, line: int) -> Iterator[tuple[ast.AST, int]]:

@@ -13,7 +13,7 @@ import sys
 import threading
 import time
 from collections.abc import Callable, Iterator
-from types import CodeType, FrameType
+from types import CodeType, FrameType, ModuleType
 from typing import TYPE_CHECKING, Any
 
 from . import allocator, exits, usage
@@ -44,7 +44,8 @@ def inspect(
 
     `tree` holds the project's files. With `new_pages` the fixed allocator keeps no memory. The result has `codes`
     (file, name, line), and `batches` of stacks: (positions in `codes`, CPU seconds, seconds of waiting). `samples`
-    counts the intervals, since a sample that ends a long compiled call says as much as many.
+    counts the intervals, since a sample that ends a long compiled call says as much as many. `loaded` has
+    the project's modules.
     """
     ran = _warm_up(calls, warm_up)
     sampler = _Sampler(interval)
@@ -60,7 +61,11 @@ def inspect(
                     calls.run(size)
     except Unavailable as error:
         return {"refused": str(error)}
-    return {**sampler.found(), "calls": size * blocks}
+    # Asking a lazy module for an attribute would load it.
+    modules = (each for each in list(sys.modules.values()) if issubclass(type(each), ModuleType))
+    files = (object.__getattribute__(each, "__dict__").get("__file__") for each in modules)
+    loaded = [file for file in files if isinstance(file, str) and file.startswith(tree) and file.endswith(".py")]
+    return {**sampler.found(), "calls": size * blocks, "loaded": loaded}
 
 
 def _warm_up(calls: Calls, sizes: list[int]) -> Callable[[CodeType], bool]:

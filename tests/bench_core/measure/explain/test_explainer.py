@@ -32,6 +32,15 @@ def work():
 
 def shrinks():
     burn({shrinks})
+
+from derived import TWICE as SECONDS
+
+def inner():
+    burn(SECONDS)
+
+def outer():
+    label = {much}
+    inner()
 """
 SUITE = """
 import sys
@@ -45,6 +54,10 @@ def test_slower(benchmark):
 @fake
 def test_faster(benchmark):
     benchmark(lambda: (lib.steady(), lib.shrinks()))
+
+@fake
+def test_constant(benchmark):
+    benchmark(lib.outer)
 
 @fake
 def test_same(benchmark):
@@ -71,8 +84,9 @@ def test_dies_when_profiled(benchmark):
 @pytest.fixture(scope="module")
 def rows(tmp_path_factory):
     files = {"lib.py": LIBRARY.format(much=0.001, little=0.001, shrinks=0.004), "test_suite.py": SUITE}
+    files |= {"config.py": "ONCE = 0.001", "derived.py": "import config\nTWICE = 2 * config.ONCE"}
     project = Project(tmp_path_factory.mktemp("explained"), files)
-    project.write({"lib.py": LIBRARY.format(much=0.004, little=0.002, shrinks=0.001)})
+    project.write({"lib.py": LIBRARY.format(much=0.004, little=0.002, shrinks=0.001), "config.py": "ONCE = 0.002"})
     return by_test(project.compare())
 
 
@@ -91,6 +105,10 @@ def test_a_speed_up_is_explained_too(rows):
     row = rows["test_faster"]
     assert (row["verdict"], places(row)) == ("faster", [("shrinks", "lib.py", 25, [26])])
     assert row["hotspots"][0]["head"] - row["hotspots"][0]["base"] == pytest.approx(-0.003, rel=0.2)
+
+
+def test_a_constant_from_another_file_leads_to_its_user_and_not_to_a_harmless_edit(rows):
+    assert places(rows["test_constant"]) == [("inner", "lib.py", 30, [])]
 
 
 def test_only_flagged_rows_have_a_profile_and_it_adds_up_to_the_measured_calls(rows):

@@ -4,6 +4,8 @@ import pytest
 
 from bench_core.judge.hotspots import Function
 from bench_core.measure.explain.lines import Lines
+from bench_core.measure.explain.users import users
+from bench_core.measure.reach.difference import of_trees
 from bench_core.records import Hotspot
 
 OLD = """\
@@ -67,5 +69,5 @@ def test_a_line_belongs_to_the_innermost_def(tmp_path):
     lines = lines_of(tmp_path, source, source.replace("= 1", "= 2"))
     found = [lines.function_at("head", "lib.py", line) for line in (1, 3, 6, 7)]
     assert [function.name for function in found] == ["<module>", "A.outer", "A.outer.<locals>.inner", "A.outer"]
-    assert [lines.uses_changed_name(function) for function in found[1:3]] == [False, True]
+    assert users(of_trees(tmp_path / "base", tmp_path / "head"), ["lib.py"]) == {found[2]}
     assert lines.function_at("head", "missing.py", 1) is None
