@@ -20,6 +20,10 @@ _SHARE_OF_CALLS, _SAMPLES = 0.1, 3
 _MOST_CALLS, _MOST_ROUNDS = 1000, 20
 _LEAST_SECONDS, _TIMES_SLOWER = 60.0, 50
 
+_FREED = "small objects may have been freed before its large blocks were taken"
+_SET_UP = "the call is the first to touch pages which its set-up may have allocated"
+FIRST_TOUCH = "It counts pages that were reserved before the call, and that the call is the first to touch."
+
 BLIND = {
     "resident": "Memory that is not Python's or NumPy's was seen only as resident pages, to about half a megabyte. "
     "Counting it takes glibc 2.33 or later.",
@@ -31,14 +35,15 @@ BLIND = {
 class Footprint:
     """One benchmark in one process. All figures are bytes.
 
-    `peak` may be off by `error`, and as little as `floor` of it may have been the call's at one moment. `growth` is
-    what each call leaves behind. `gpu` is None if torch did not tell, and `other_gpu` names a library whose GPU
+    `peak` may be off by `error`, and as little as `floor` of it may have been the call's at one moment. With
+    `first_touch` it is that of the resident pages, which rose by more than was allocated. `growth` is what each call leaves behind. `gpu` is None if torch did not tell, and `other_gpu` names a library whose GPU
     memory it leaves out. `owners`, if asked for, has each function's part of the peak, with the file and first line of
     its callers and of itself. `pool` names a library that does not take its memory from `malloc`.
     """
 
     peak: int
     floor: int
+    first_touch: bool
     error: int
     growth: int
     gpu: int | None
@@ -56,7 +61,7 @@ class Footprint:
     def doubt(self, whose: str, threshold: float) -> str | None:
         if self.peak - self.floor <= PEAK_MEMORY.slack(self.floor, self.peak, threshold):
             return None
-        why = "small objects may have been freed before its large blocks were taken"
+        why = _SET_UP if self.first_touch else _FREED
         return f"{whose} peak lies between {wording.size(self.floor)} and {wording.size(self.peak)}: {why}."
 
     def leak(self, who: str) -> str | None:

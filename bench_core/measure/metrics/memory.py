@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from bench_core import wording
 from bench_core.judge.memory import judge_memory
 from bench_core.judge.metrics import Judged
-from bench_core.measure.metrics.footprints import BLIND, Footprint, Subject, footprints
+from bench_core.measure.metrics.footprints import BLIND, FIRST_TOUCH, Footprint, Subject, footprints
 from bench_core.measure.metrics.owners import behind_growth
 from bench_core.measure.progress import Progress
 from bench_core.measure.schedule.pairs import Pairs
@@ -72,6 +72,8 @@ class Memory:
         floors = [(each[BASE].floor, each[HEAD].floor) for each in passes]
         peak = judge_memory(PEAK_MEMORY, peaks, threshold, error, floors)
         doubts = base.doubt("The base's", threshold), head.doubt("The head's", threshold)
+        flagged = peak.change.verdict in (MetricVerdict.WORSE, MetricVerdict.BETTER)
+        peak = peak.noting(FIRST_TOUCH) if flagged and (base.first_touch or head.first_touch) else peak
         leaks = base.leak("Base"), head.leak("Head")
         notes = filter(None, (*base.caveats(), *head.caveats(), *doubts, *leaks, *failure))
         peak = Judged(peak.change.replace(hotspots=self._hotspots.get(name, ())), peak.suspect)

@@ -138,7 +138,9 @@ class _Watch:
         coarse = resident > 1.05 * most.counted + RESIDENT_ERROR
         return {
             "peak": resident if coarse else peak,
-            "floor": resident if coarse else floor,
+            # The pages may be those of the round's set-up, which do not count.
+            "floor": resident if coarse and not self._calls.setup else floor,
+            "first_touch": coarse and bool(self.heap or self._calls.setup),
             "error": RESIDENT_ERROR if coarse else most.rough // 10,
             "growth": self._growth(),
             "gpu": most.gpu,

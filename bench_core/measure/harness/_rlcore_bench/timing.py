@@ -20,6 +20,9 @@ _LAZY_TYPES = (map, filter, zip, enumerate)
 class Calls:
     """A function to time. A harness overrides `round` for what must happen untimed around the calls."""
 
+    setup: Callable[[], Any] | None = None
+    """What makes each round's arguments."""
+
     def __init__(
         self, target: Callable[..., Any], args: Any, kwargs: Any, *, timer: Callable[[], float], disable_gc: bool
     ) -> None:

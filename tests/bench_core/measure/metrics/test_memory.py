@@ -77,6 +77,21 @@ def index():
 def renamed():
     return load_{size}(), index()
 
+def make():
+    pages = mmap.mmap(-1, 2_000_000)
+    if {size} == 1_000_000:
+        fill(pages)
+    return (pages,), {{}}
+
+def fill(pages):
+    pages[::4096] = bytes(len(range(0, len(pages), 4096)))
+
+reserved = mmap.mmap(-1, 100_000_000, flags=mmap.MAP_PRIVATE)
+
+def arena():
+    for _ in range({size} // 1024):
+        reserved.write(bytes(4096))
+
 def leaks():
     kept.append(bytearray({leak}))
 
@@ -94,6 +109,14 @@ from clock import fake, spend
 def test_holds(benchmark, kind):
     work = getattr(lib, kind)
     benchmark.pedantic(lambda: (spend(1), work({arguments})), rounds=12)
+"""
+WITH_SETUP = """
+import lib
+from clock import fake, spend
+
+@fake
+def test_fills(benchmark):
+    benchmark.pedantic(lambda pages: (spend(1), lib.fill(pages)), setup=lib.make, rounds=5)
 """
 ALLOCATORS = ["objects", "array", "native", "mapped"]
 
@@ -117,8 +140,8 @@ def metric(comparison, kind, name="peak-memory"):
 @pytest.fixture(scope="module")
 def compared(tmp_path_factory):
     kinds = [*ALLOCATORS, "steady", "small", "shrinks", "nested", "leaks"]
-    kinds += ["keeps", "chunks", "refills", "arrow", "renamed"]
-    project = growing(tmp_path_factory.mktemp("memory"), kinds)
+    kinds += ["keeps", "chunks", "refills", "arrow", "renamed", "arena"]
+    project = growing(tmp_path_factory.mktemp("memory"), kinds, files={"test_setup.py": WITH_SETUP})
     return project.compare("--all", env=UNFORKED)
 
 
@@ -144,6 +167,13 @@ def test_small_objects_add_to_a_large_block_only_while_they_are_held(compared, k
     peak = metric(compared, kind)
     assert (peak["verdict"], peak["notes"]) == (verdict, [])
     assert (peak["base"], peak["head"]) == pytest.approx((base * MB, head * MB), rel=0.06)
+
+
+def test_pages_that_a_call_only_touches_are_noted_and_never_flag_what_its_setup_allocated(compared):
+    filled, arena = by_test(compared)["test_fills"]["metrics"]["peak-memory"], metric(compared, "arena")
+    assert (filled["verdict"], arena["verdict"]) == ("unsure", "worse")
+    assert "its set-up may have allocated" in filled["notes"][-1]
+    assert "reserved before the call" in arena["notes"][0]
 
 
 def test_arrow_is_told_to_use_malloc(compared):
