@@ -14,12 +14,17 @@ from bench_core.metrics import GPU_MEMORY, PEAK_MEMORY
 from bench_core.project.policy import Policy
 from bench_core.records import Hotspot, MetricChange, MetricVerdict
 
+_NOT_FOLLOWED = (
+    "No function is named: the call took too long to follow, or a thread worked that was started before it. "
+    "Following such a thread takes Python 3.12."
+)
+
 
 class Memory:
     def __init__(self, pairs: Pairs, policy: Policy, progress: Progress) -> None:
         self._pairs, self._policy, self._progress = pairs, policy, progress
         self._passes: dict[str, list[dict[str, Footprint]]] = {}
-        self._hotspots: dict[str, tuple[Hotspot, ...]] = {}
+        self._hotspots: dict[str, tuple[Hotspot, ...] | None] = {}
         self.failures: dict[str, str] = {}
         """Why a benchmark's memory was not measured, or a change in it not confirmed."""
 
@@ -76,7 +81,9 @@ class Memory:
         peak = peak.noting(FIRST_TOUCH) if flagged and (base.first_touch or head.first_touch) else peak
         leaks = base.leak("Base"), head.leak("Head")
         notes = filter(None, (*base.caveats(), *head.caveats(), *doubts, *leaks, *failure))
-        peak = Judged(peak.change.replace(hotspots=self._hotspots.get(name, ())), peak.suspect)
+        spots = self._hotspots.get(name, ())
+        peak = Judged(peak.change.replace(hotspots=spots or ()), peak.suspect)
+        peak = peak.noting(_NOT_FOLLOWED) if spots is None else peak
         judged = {PEAK_MEMORY.name: peak.noting(*dict.fromkeys(notes))}
         caveat = head.gpu_caveat() or base.gpu_caveat()
         if base.gpu or head.gpu or caveat:

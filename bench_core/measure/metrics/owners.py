@@ -12,14 +12,14 @@ from bench_core.records import Hotspot, MetricChange
 
 def behind_growth(
     found: Mapping[str, Footprint], peak: MetricChange, copies: Mapping[str, Copy]
-) -> tuple[Hotspot, ...]:
-    """Empty unless both sides could be watched."""
+) -> tuple[Hotspot, ...] | None:
+    """None unless both sides could be watched."""
     lines = Lines.of(copies)
     held: dict[str, dict[Function, float]] = {BASE: {}, HEAD: {}}
     stacks: dict[Function, Frames] = {}
     for side, amounts in held.items():
         if (owners := found[side].owners) is None:
-            return ()
+            return None
         for size, places in owners:
             files = ((copies[side].layout.own_file(path), line) for path, line in places)
             if frames := tuple(filter(None, (lines.function_at(side, file, line) for file, line in files if file))):

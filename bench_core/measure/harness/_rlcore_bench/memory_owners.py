@@ -8,19 +8,25 @@ from __future__ import annotations
 import contextlib
 import os
 import sys
+import threading
+import time
 from collections.abc import Callable, Iterator
 from types import CodeType, FrameType
 from typing import Any
 
 from . import usage
 
+# Taken before a suite can patch them.
+_process_time, _thread_time = time.process_time, time.thread_time
+# Other threads that took less CPU time than this only waited.
+_LEAST_SECONDS = 20e-6
 _PART_OF_THEIR_CALLER = ("<listcomp>", "<dictcomp>", "<setcomp>", "<genexpr>")
 
 
 class Owners:
     """`read` gives the bytes in use, a size that includes them, and the most that this size has been.
 
-    `at_peak` is None if the calls outlasted `deadline`, and were no longer watched.
+    `at_peak` is None if the calls outlasted `deadline`, or if a thread worked that could not be followed.
     """
 
     def __init__(self, root: str, read: Callable[[], tuple[int, int, int]], deadline: float) -> None:
@@ -28,17 +34,27 @@ class Owners:
         self._held: dict[CodeType | None, int] = {}
         self._callers: dict[CodeType, list[CodeType]] = {}
         self._last = (0, 0, 0)
+        self._lock, self._open = threading.RLock(), False
         self.at_peak: dict[CodeType | None, int] | None = {}
 
     @contextlib.contextmanager
     def watching(self) -> Iterator[None]:
-        previous, self._last = sys.gettrace(), self._read()
+        # Before Python 3.12, only threads that start from now on can be traced.
+        trace_others = getattr(threading, "settrace_all_threads", threading.settrace)
+        hidden = trace_others is threading.settrace and threading.active_count() > 1
+        previous, for_threads = sys.gettrace(), getattr(threading, "_trace_hook", None)
+        others, self._last, self._open = _others_seconds(), self._read(), True
+        trace_others(self._entered)
         sys.settrace(self._entered)
         try:
             yield
         finally:
+            trace_others(for_threads)
             sys.settrace(previous)
-        self._charge(None)
+            self._charge(None)
+            self._open = False
+        if hidden and _others_seconds() - others > _LEAST_SECONDS:
+            self.at_peak = None
 
     def listed(self) -> list[list[Any]] | None:
         """Bytes, and the file and first line of each function on the way to their owner, outermost first."""
@@ -73,10 +89,15 @@ class Owners:
 
     def _charge(self, owner: CodeType | None) -> None:
         """Put down to `owner` what happened since the last reading."""
-        if self.at_peak is None or usage.CLOCKS[0]() > self._deadline:
-            self.at_peak = None
-            sys.settrace(None)
-            return
+        with self._lock:
+            if self._open and usage.CLOCKS[0]() > self._deadline:
+                self.at_peak, self._open = None, False
+            if self._open:
+                self._add(owner)
+            else:
+                sys.settrace(None)
+
+    def _add(self, owner: CodeType | None) -> None:
         (was_in_use, size, old_peak), self._last = self._last, self._read()
         in_use, _, peak = self._last
         grown, held = in_use - was_in_use, self._held
@@ -97,3 +118,8 @@ class Owners:
                 del held[owner]
             if not freed:
                 return
+
+
+def _others_seconds() -> float:
+    """The CPU time of all threads but this one."""
+    return _process_time() - _thread_time()

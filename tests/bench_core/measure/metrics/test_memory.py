@@ -1,4 +1,5 @@
 import json
+import sys
 
 import pytest
 
@@ -8,7 +9,8 @@ MB = 1_000_000
 # A variable that Python reads as it starts, so that the workers are real processes with their own allocator.
 UNFORKED = {"PYTHONUTF8": "1"}
 LIBRARY = """
-import ctypes, mmap, os, sys
+import ctypes, mmap, os, sys, threading
+from concurrent.futures import ThreadPoolExecutor
 
 
 libc = ctypes.CDLL(None)
@@ -92,6 +94,16 @@ def arena():
     for _ in range({size} // 1024):
         reserved.write(bytes(4096))
 
+def threaded():
+    thread = threading.Thread(target=index)
+    thread.start()
+    thread.join()
+
+pool = ThreadPoolExecutor(1)
+
+def submits():
+    pool.submit(index).result()
+
 def leaks():
     kept.append(bytearray({leak}))
 
@@ -140,7 +152,7 @@ def metric(comparison, kind, name="peak-memory"):
 @pytest.fixture(scope="module")
 def compared(tmp_path_factory):
     kinds = [*ALLOCATORS, "steady", "small", "shrinks", "nested", "leaks"]
-    kinds += ["keeps", "chunks", "refills", "arrow", "renamed", "arena"]
+    kinds += ["keeps", "chunks", "refills", "arrow", "renamed", "arena", "threaded", "submits"]
     project = growing(tmp_path_factory.mktemp("memory"), kinds, files={"test_setup.py": WITH_SETUP})
     return project.compare("--all", env=UNFORKED)
 
@@ -190,6 +202,14 @@ def test_growth_is_put_down_to_its_function_and_line(compared):
 def test_a_renamed_function_is_not_blamed_for_the_memory_that_it_always_held(compared):
     (spot,) = metric(compared, "renamed")["hotspots"]
     assert (spot["function"], spot["share"]) == ("index", pytest.approx(1, abs=0.1))
+
+
+@pytest.mark.parametrize("kind", ["threaded", "submits"])
+def test_growth_on_another_thread_is_never_put_down_to_the_waiter(compared, kind):
+    peak = metric(compared, kind)
+    followed = kind == "threaded" or sys.version_info >= (3, 12)
+    assert [spot["function"] for spot in peak["hotspots"]] == ["index"] * followed
+    assert any("No function is named" in note for note in peak["notes"]) != followed
 
 
 def test_memory_that_keeps_growing_is_noted(compared):
