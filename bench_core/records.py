@@ -282,6 +282,9 @@ class MetricChange(Record):
     verdict: MetricVerdict
     notes: tuple[Text, ...] = ()
     hotspots: tuple[Hotspot, ...] = ()
+    watched: Count | None = Field(
+        default=None, description="Calls whose memory was watched. A rarer peak may have been missed."
+    )
 
 
 class Trial(Record):

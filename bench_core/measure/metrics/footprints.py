@@ -17,6 +17,8 @@ _ONE_HEAP = {"MALLOC_ARENA_MAX": "1", "MALLOC_MMAP_THRESHOLD_": "32768", "ARROW_
 _ENVIRONMENTS = ({**_ONE_HEAP, "PYTHONMALLOC": "malloc"}, _ONE_HEAP)  # A free-threaded Python refuses the first.
 # A pass makes this share of the calls that the first few timed samples made.
 _SHARE_OF_CALLS, _SAMPLES = 0.1, 3
+# Where it takes no longer than this, a pass makes as many calls as a whole sample.
+_CHEAP_SECONDS = 0.1
 _MOST_CALLS, _MOST_ROUNDS = 1000, 20
 _LEAST_SECONDS, _TIMES_SLOWER = 60.0, 50
 
@@ -33,18 +35,20 @@ BLIND = {
 
 @dataclass(frozen=True)
 class Footprint:
-    """One benchmark in one process. All figures are bytes.
+    """Some `calls` of one benchmark in one process. All other figures are bytes.
 
     `peak` may be off by `error`, and as little as `floor` of it may have been the call's at one moment. With
-    `first_touch` it is that of the resident pages, which rose by more than was allocated. `growth` is what each call leaves behind. `gpu` is None if torch did not tell, and `other_gpu` names a library whose GPU
-    memory it leaves out. `owners`, if asked for, has each function's part of the peak, with the file and first line of
-    its callers and of itself. `pool` names a library that does not take its memory from `malloc`.
+    `first_touch` it is that of the resident pages, which rose by more than was allocated. `growth` is what each call
+    leaves behind. `gpu` is None if torch did not tell, and `other_gpu` names a library whose GPU memory it leaves out.
+    `owners`, if asked for, has each function's part of the peak, with the file and first line of its callers and of
+    itself. `pool` names a library that does not take its memory from `malloc`.
     """
 
     peak: int
     floor: int
     first_touch: bool
     error: int
+    calls: int
     growth: int
     gpu: int | None
     other_gpu: str | None
@@ -84,7 +88,8 @@ class Subject:
     def calls(self) -> int:
         """The same on both sides, and enough to meet a rare cost that timing has found."""
         share = _SHARE_OF_CALLS * sum(sum(sample.sizes) for sample in self.samples[:_SAMPLES])
-        return max(1, min(_MOST_CALLS, max(round(share), 2 * (self.plan.period or 0))))
+        cheap = max(sum(each.sizes) * _CHEAP_SECONDS / max(_CHEAP_SECONDS, each.seconds) for each in self.samples)
+        return max(1, min(_MOST_CALLS, max(round(share), round(cheap), 2 * (self.plan.period or 0))))
 
     @property
     def limit(self) -> float:

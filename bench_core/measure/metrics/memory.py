@@ -92,4 +92,5 @@ class Memory:
             else:
                 gpu = judge_memory(GPU_MEMORY, [(p[BASE].gpu or 0, p[HEAD].gpu or 0) for p in passes], threshold)
             judged[GPU_MEMORY.name] = gpu.noting(*filter(None, (caveat, *failure)))
-        return judged
+        watched = min(base.calls, head.calls)
+        return {metric: Judged(each.change.replace(watched=watched), each.suspect) for metric, each in judged.items()}

@@ -142,6 +142,7 @@ class _Watch:
             "floor": resident if coarse and not self._calls.setup else floor,
             "first_touch": coarse and bool(self.heap or self._calls.setup),
             "error": RESIDENT_ERROR if coarse else most.rough // 10,
+            "calls": self._done,
             "growth": self._growth(),
             "gpu": most.gpu,
             "other_gpu": device.unwatched(),

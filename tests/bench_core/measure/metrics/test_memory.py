@@ -69,6 +69,7 @@ def arrow():
 
 def pooled():
     sys.modules["polars"] = mmap
+    native()
 
 def load_{size}():
     return bytearray(2_000_000)
@@ -103,6 +104,12 @@ pool = ThreadPoolExecutor(1)
 
 def submits():
     pool.submit(index).result()
+
+def rare():
+    global calls
+    calls += 1
+    if calls % 9 == 0:
+        native()
 
 def leaks():
     kept.append(bytearray({leak}))
@@ -152,7 +159,7 @@ def metric(comparison, kind, name="peak-memory"):
 @pytest.fixture(scope="module")
 def compared(tmp_path_factory):
     kinds = [*ALLOCATORS, "steady", "small", "shrinks", "nested", "leaks"]
-    kinds += ["keeps", "chunks", "refills", "arrow", "renamed", "arena", "threaded", "submits"]
+    kinds += ["keeps", "chunks", "refills", "arrow", "renamed", "arena", "threaded", "submits", "rare"]
     project = growing(tmp_path_factory.mktemp("memory"), kinds, files={"test_setup.py": WITH_SETUP})
     return project.compare("--all", env=UNFORKED)
 
@@ -186,6 +193,11 @@ def test_pages_that_a_call_only_touches_are_noted_and_never_flag_what_its_setup_
     assert (filled["verdict"], arena["verdict"]) == ("unsure", "worse")
     assert "its set-up may have allocated" in filled["notes"][-1]
     assert "reserved before the call" in arena["notes"][0]
+
+
+def test_a_peak_in_every_ninth_call_is_found_and_the_watched_calls_are_counted(compared):
+    peak = metric(compared, "rare")
+    assert (peak["verdict"], peak["watched"]) == ("worse", 10)
 
 
 def test_arrow_is_told_to_use_malloc(compared):
