@@ -28,6 +28,8 @@ def judge_memory(metric: Metric, values: Values, threshold: float, error: float 
     if found is MetricVerdict.SAME:
         # Where the peaks are the same, the floors can only differ by what is in doubt.
         holds = abs((head - least_head) - (base - least_base)) <= max(error, metric.slack(base, head, threshold))
+        doubt = max(_PAGE, error, base - least_base, head - least_head)
+        judged = Judged(by_difference(metric, values, found, least_margin=doubt))
     else:
         holds = judge_exact(metric, least_base, least_head, threshold).verdict is found
     unsure = Judged(judged.change.replace(verdict=MetricVerdict.UNSURE, low=None, high=None))

@@ -14,9 +14,6 @@ from bench_core.metrics import FIRST_CALL, GPU_MEMORY, PEAK_MEMORY
 from bench_core.project.settings import Settings
 from bench_core.records import Reading, Result, Status
 
-# A run has no threshold. A peak that is less certain than this says so.
-_ROUGH = 0.1
-
 
 class Readings:
     """`samples` has each benchmark's, and may still be filling."""
@@ -51,7 +48,7 @@ class Readings:
 
 
 def _of_memory(found: Footprint) -> dict[str, Reading]:
-    notes = [*found.caveats(), found.doubt("Its", _ROUGH), found.leak("It"), None if found.gpu else found.gpu_caveat()]
+    notes = [*found.caveats(), found.doubt("Its"), found.leak("It"), None if found.gpu else found.gpu_caveat()]
     readings = {PEAK_MEMORY.name: Reading(unit=PEAK_MEMORY.unit, value=found.peak, note=_joined(notes))}
     if found.gpu:
         readings[GPU_MEMORY.name] = Reading(unit=GPU_MEMORY.unit, value=found.gpu, note=found.gpu_caveat())

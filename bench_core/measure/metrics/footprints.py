@@ -20,6 +20,8 @@ _SHARE_OF_CALLS, _SAMPLES = 0.1, 3
 # Where it takes no longer than this, a pass makes as many calls as a whole sample.
 _CHEAP_SECONDS = 0.1
 _MOST_CALLS, _MOST_ROUNDS = 1000, 20
+# What is in doubt after every line was followed lies within one compiled call, whose order a change seldom alters.
+_USUAL_RANGE, _USUAL_IF_FOLLOWED = 0.25, 0.5
 _LEAST_SECONDS, _TIMES_SLOWER = 60.0, 50
 
 _FREED = "small objects may have been freed before its large blocks were taken"
@@ -37,15 +39,17 @@ BLIND = {
 class Footprint:
     """Some `calls` of one benchmark in one process. All other figures are bytes.
 
-    `peak` may be off by `error`, and as little as `floor` of it may have been the call's at one moment. With
-    `first_touch` it is that of the resident pages, which rose by more than was allocated. `growth` is what each call
-    leaves behind. `gpu` is None if torch did not tell, and `other_gpu` names a library whose GPU memory it leaves out.
-    `owners`, if asked for, has each function's part of the peak, with the file and first line of its callers and of
-    itself. `pool` names a library that does not take its memory from `malloc`.
+    `peak` may be off by `error`, and as little as `floor` of it may have been the call's at one moment. `followed` says
+    that a whole call was read line by line to narrow that. With `first_touch` the peak is that of the resident pages,
+    which rose by more than was allocated. `growth` is what each call leaves behind. `gpu` is None if torch did not
+    tell, and `other_gpu` names a library whose GPU memory it leaves out. `owners`, if asked for, has each function's
+    part of the peak, with the file and first line of its callers and of itself. `pool` names a library that does not
+    take its memory from `malloc`.
     """
 
     peak: int
     floor: int
+    followed: bool
     first_touch: bool
     error: int
     calls: int
@@ -62,8 +66,10 @@ class Footprint:
         notes += [f"Memory that {self.pool} reuses from its own pool is not counted."] if self.pool else []
         return notes + ["The memory of its child processes is not counted."] * self.children
 
-    def doubt(self, whose: str, threshold: float) -> str | None:
-        if self.peak - self.floor <= PEAK_MEMORY.slack(self.floor, self.peak, threshold):
+    def doubt(self, whose: str, threshold: float | None = None) -> str | None:
+        """Without a `threshold`, only a range that is wider than most calls have."""
+        usual = _USUAL_IF_FOLLOWED if self.followed else _USUAL_RANGE
+        if self.peak - self.floor <= PEAK_MEMORY.slack(self.floor, self.peak, threshold or usual):
             return None
         why = _SET_UP if self.first_touch else _FREED
         return f"{whose} peak lies between {wording.size(self.floor)} and {wording.size(self.peak)}: {why}."

@@ -76,7 +76,8 @@ class Memory:
         peaks = [(each[BASE].peak, each[HEAD].peak) for each in passes]
         floors = [(each[BASE].floor, each[HEAD].floor) for each in passes]
         peak = judge_memory(PEAK_MEMORY, peaks, threshold, error, floors)
-        doubts = base.doubt("The base's", threshold), head.doubt("The head's", threshold)
+        least = None if peak.change.verdict is MetricVerdict.SAME else threshold
+        doubts = base.doubt("The base's", least), head.doubt("The head's", least)
         flagged = peak.change.verdict in (MetricVerdict.WORSE, MetricVerdict.BETTER)
         peak = peak.noting(FIRST_TOUCH) if flagged and (base.first_touch or head.first_touch) else peak
         leaks = base.leak("Base"), head.leak("Head")

@@ -76,7 +76,7 @@ class _Watch:
         self._levels: list[tuple[int, int]] = []
         self._done = 0
         self._narrowed: tuple[int, int] | None = None
-        self._space_tells = True
+        self._space_tells, self._followed = True, False
         self._owners: list[list[Any]] | None = None
 
     def one_by_one(self, count: int) -> None:
@@ -120,7 +120,7 @@ class _Watch:
             self.heap.stop()
         if steps.high > 0.9 * most.floor:
             low, high = (min(most.counted, max(most.floor, end)) for end in (steps.low, steps.high))
-            self._narrowed = low, high
+            self._narrowed, self._followed = (low, high), not steps.cut_short
 
     def find_owners(self, count: int, root: str) -> None:
         start = usage.CLOCKS[0]()
@@ -140,6 +140,7 @@ class _Watch:
             "peak": resident if coarse else peak,
             # The pages may be those of the round's set-up, which do not count.
             "floor": resident if coarse and not self._calls.setup else floor,
+            "followed": self._followed and not coarse,
             "first_touch": coarse and bool(self.heap or self._calls.setup),
             "error": RESIDENT_ERROR if coarse else most.rough // 10,
             "calls": self._done,

@@ -28,6 +28,10 @@ class Steps:
         self._met: dict[int, int] = {}
         self._events = self._steps = self.low = self.high = 0
 
+    @property
+    def cut_short(self) -> bool:
+        return self._events > _MOST_EVENTS or self._steps >= _MOST_STEPS
+
     @contextlib.contextmanager
     def watching(self) -> Iterator[None]:
         tracer, profiler = sys.gettrace(), sys.getprofile()
@@ -52,7 +56,7 @@ class Steps:
             self._begin()
             if usage.CLOCKS[0]() > self._deadline:
                 self._steps = _MOST_STEPS
-        if self._events > _MOST_EVENTS or self._steps >= _MOST_STEPS:
+        if self.cut_short:
             sys.setprofile(None)
             sys.settrace(None)
             return None
