@@ -17,8 +17,8 @@ _ONE_HEAP = {"MALLOC_ARENA_MAX": "1", "MALLOC_MMAP_THRESHOLD_": "32768", "ARROW_
 _ENVIRONMENTS = ({**_ONE_HEAP, "PYTHONMALLOC": "malloc"}, _ONE_HEAP)  # A free-threaded Python refuses the first.
 # A pass makes this share of the calls that the first few timed samples made.
 _SHARE_OF_CALLS, _SAMPLES = 0.1, 3
-# Where it takes no longer than this, a pass makes as many calls as a whole sample.
-_CHEAP_SECONDS = 0.1
+# It makes at least this many calls, as far as they fit in a timed sample and in these seconds.
+_LEAST_CALLS, _CHEAP_SECONDS = 60, 0.1
 _MOST_CALLS, _MOST_ROUNDS = 1000, 20
 # What is in doubt after every line was followed lies within one compiled call, whose order a change seldom alters.
 _USUAL_RANGE, _USUAL_IF_FOLLOWED = 0.25, 0.5
@@ -95,7 +95,7 @@ class Subject:
         """The same on both sides, and enough to meet a rare cost that timing has found."""
         share = _SHARE_OF_CALLS * sum(sum(sample.sizes) for sample in self.samples[:_SAMPLES])
         cheap = max(sum(each.sizes) * _CHEAP_SECONDS / max(_CHEAP_SECONDS, each.seconds) for each in self.samples)
-        return max(1, min(_MOST_CALLS, max(round(share), round(cheap), 2 * (self.plan.period or 0))))
+        return max(1, min(_MOST_CALLS, max(round(share), min(_LEAST_CALLS, round(cheap)), 2 * (self.plan.period or 0))))
 
     @property
     def limit(self) -> float:
