@@ -1,6 +1,7 @@
 """Which of the project's functions had asked for the memory that a call held at its peak.
 
-The memory in use is read whenever such a function is entered or left, so it does not matter who allocates.
+The memory in use is read whenever such a function is entered or left, and between its lines. So it does not matter who
+allocates.
 """
 
 from __future__ import annotations
@@ -20,6 +21,7 @@ from . import usage
 _process_time, _thread_time = time.process_time, time.thread_time
 # Other threads that took less CPU time than this only waited.
 _LEAST_SECONDS = 20e-6
+_MOST_REPEATS = 50_000
 _PART_OF_THEIR_CALLER = ("<listcomp>", "<dictcomp>", "<setcomp>", "<genexpr>")
 
 
@@ -33,6 +35,7 @@ class Owners:
         self._root, self._read, self._deadline = root + os.sep, read, deadline
         self._held: dict[CodeType | None, int] = {}
         self._callers: dict[CodeType, list[CodeType]] = {}
+        self._met: dict[int, int] = {}
         self._last = (0, 0, 0)
         self._lock, self._open = threading.RLock(), False
         self.at_peak: dict[CodeType | None, int] | None = {}
@@ -79,12 +82,17 @@ class Owners:
         if frame.f_code not in self._callers:
             self._callers[frame.f_code] = [*self._callers.get(caller.f_code, ()), caller.f_code] if caller else []
         self._charge(caller.f_code if caller else None)
-        frame.f_trace_lines = False
         return self._left
 
     def _left(self, frame: FrameType, event: str, _argument: object) -> Any:
         if event == "return":
             self._charge(frame.f_code)
+        elif event == "line":
+            place = hash((id(frame.f_code), frame.f_lasti))
+            met = self._met[place] = self._met.get(place, 0) + 1
+            frame.f_trace_lines = met < _MOST_REPEATS
+            if met & (met - 1) == 0:  # A loop is read ever more seldom.
+                self._charge(frame.f_code)
         return self._left
 
     def _charge(self, owner: CodeType | None) -> None:

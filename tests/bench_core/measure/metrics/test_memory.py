@@ -211,6 +211,10 @@ def test_growth_is_put_down_to_its_function_and_line(compared):
     assert spot["head"] - spot["base"] == pytest.approx(0.25 * MB, rel=0.1)
 
 
+def test_a_function_that_no_longer_frees_its_objects_is_named(compared):
+    assert [spot["function"] for spot in metric(compared, "keeps")["hotspots"]] == ["keeps"]
+
+
 def test_a_renamed_function_is_not_blamed_for_the_memory_that_it_always_held(compared):
     (spot,) = metric(compared, "renamed")["hotspots"]
     assert (spot["function"], spot["share"]) == ("index", pytest.approx(1, abs=0.1))
@@ -225,7 +229,8 @@ def test_growth_on_another_thread_is_never_put_down_to_the_waiter(compared, kind
 
 
 def test_memory_that_keeps_growing_is_noted(compared):
-    assert [note[:13] for note in metric(compared, "leaks")["notes"]] == ["Head keeps 20"]
+    (kept,) = metric(compared, "leaks")["notes"]
+    assert float(kept.removeprefix("Head keeps ").partition(" kB")[0]) == pytest.approx(20, rel=0.03)
     assert metric(compared, "steady")["notes"] == []
     (note,) = [note for note in compared["notes"] if "keeps growing" in note]
     assert "test_holds[leaks]" in note
