@@ -5,7 +5,7 @@ from .analysis.shifts import Shift, ShiftGroup, find_shifts
 from .errors import BenchError
 from .formats import find_files, read_comparison, read_file, read_run
 from .project.policy import Policy, failing_rows
-from .project.settings import Settings, load_settings
+from .project.settings import Declared, Settings, load_settings
 from .records import (
     Cause,
     Code,
@@ -40,6 +40,7 @@ __all__ = [
     "Code",
     "Comparison",
     "ComparisonSummary",
+    "Declared",
     "Entry",
     "Environment",
     "Hotspot",

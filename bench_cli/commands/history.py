@@ -35,7 +35,10 @@ def history(
     db: DbOption = None,
     server: ServerOption = None,
 ) -> None:
-    """Print one benchmark's results in commit order, with its shifts and the other metrics that shifted."""
+    """Print one benchmark's results in commit order.
+
+    They come with its shifts, and with the other metrics that shifted.
+    """
     from bench_cli.stores import open_store
     from bench_cli.terminal import show
     from bench_core.analysis.history import read_histories

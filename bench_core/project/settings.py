@@ -83,9 +83,6 @@ class Declared(BaseModel):
     exact: bool = False
     threshold: Threshold | None = None
 
-    def metric(self, name: str) -> Metric:
-        return Metric(name, self.unit, self.better == "higher", self.exact)
-
 
 class Settings(BaseModel):
     """Keys are written with hyphens. Command-line options override them."""
@@ -155,6 +152,12 @@ def find_settings(start: Path) -> Path | None:
         if (folder / ".git").exists():
             break
     return None
+
+
+def declared_metrics(settings: Settings) -> dict[str, Metric]:
+    return {
+        name: Metric(name, each.unit, each.better == "higher", each.exact) for name, each in settings.metrics.items()
+    }
 
 
 def load_settings(start: Path) -> Settings:

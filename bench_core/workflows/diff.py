@@ -12,6 +12,7 @@ from bench_core.formats.readings import with_declared
 from bench_core.project.context import Context
 from bench_core.project.provenance import Overrides
 from bench_core.project.rules import Overrules, binding_rules
+from bench_core.project.settings import declared_metrics
 from bench_core.workflows.frontend import Frontend
 from bench_core.workflows.gate import conclude
 
@@ -20,7 +21,7 @@ def diff(
     context: Context, frontend: Frontend, old: Path, new: Path, *, fixed: bool, typed: Overrules, labels: Overrides
 ) -> None:
     rules, settings = binding_rules(context, typed), context.settings
-    declared = [each.metric(name) for name, each in settings.metrics.items()]
+    declared = list(declared_metrics(settings).values())
     base, head = (with_declared(read_run(path), declared) for path in (old, new))
     try:
         comparison = (compare_fixed if fixed else compare_runs)(base, head, rules.policy)

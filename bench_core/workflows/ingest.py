@@ -14,6 +14,7 @@ from bench_core.formats.readings import UNDESCRIBED, unread, with_declared
 from bench_core.metrics import Metric
 from bench_core.project.context import Context
 from bench_core.project.provenance import Overrides, Provenance
+from bench_core.project.settings import declared_metrics
 from bench_core.records import DETACHED, Comparison, Run
 from bench_core.store import Receipt
 from bench_core.workflows.frontend import Frontend
@@ -47,7 +48,7 @@ def ingest(
     """Store each file whole or not at all. Files that cannot be read do not stop the others: that error is returned."""
     provenance = Provenance(overrides, context.settings, context.repository, context.event)
     paths = [file for path in given for file in find_files(path)]
-    declared = [each.metric(name) for name, each in context.settings.metrics.items()]
+    declared = list(declared_metrics(context.settings).values())
     refused = 0
     with frontend.store() as store:
         for position, path in enumerate(paths, 1):

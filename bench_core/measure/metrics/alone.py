@@ -11,7 +11,7 @@ from bench_core.measure.schedule.pairs import Pairs
 from bench_core.measure.schedule.plan import Plan, Sample
 from bench_core.measure.trees.copies import HEAD
 from bench_core.metrics import FIRST_CALL, GPU_MEMORY, PEAK_MEMORY
-from bench_core.project.settings import Settings
+from bench_core.project.settings import Settings, declared_metrics
 from bench_core.records import Reading, Result, Status
 
 
@@ -38,9 +38,9 @@ class Readings:
         if extras := tuple(first.extra for sample in samples for first in first_calls({HEAD: sample}).values()):
             middle = statistics.median_low(extras)
             readings[FIRST_CALL.name] = Reading(unit=FIRST_CALL.unit, value=middle, samples=extras)
-        for name, each in self._settings.metrics.items():
+        for name, metric in declared_metrics(self._settings).items():
             reported = declared.Reported.of(name, samples)
-            if reading := declared.reading(each.metric(name), reported):
+            if reading := declared.reading(metric, reported):
                 readings[name] = reading
             elif reported.ever:
                 notes.append(f"Its `{name}` is not a finite number.")

@@ -16,7 +16,7 @@ from bench_core.measure.schedule.plan import Sample
 from bench_core.measure.trees.copies import BASE, HEAD
 from bench_core.metrics import FIRST_CALL
 from bench_core.project.policy import Policy
-from bench_core.project.settings import Settings
+from bench_core.project.settings import Settings, declared_metrics
 from bench_core.records import Row
 
 # The chance of any false flag among the noisy declared numbers, and the looks that are allowed for.
@@ -39,7 +39,7 @@ class Metrics:
         progress: Progress,
     ) -> None:
         self._evidence, self._policy, self._rows, self._gate = evidence, policy, rows, settings.fail_on
-        self._declared = {name: each.metric(name) for name, each in settings.metrics.items()}
+        self._declared = declared_metrics(settings)
         self._memory, self._wants_memory = Memory(pairs, policy, progress), settings.memory
         self._priors: dict[str, float | None] = {}
         self._alpha = _FAMILY_ERROR_RATE / (_LOOKS * max(1, rows * len(self._declared)))

@@ -14,14 +14,16 @@ from bench_core.measure.reach.source import Unit
 from bench_core.measure.trees.caveats import changed_dependencies
 from bench_core.measure.trees.copies import BASE, HEAD, Copy
 
-_SKIPPED = (".git", "__pycache__", ".pytest_cache", ".hypothesis", ".benchmarks")
+_SKIPPED = (".git", "__pycache__", ".pytest_cache", ".hypothesis", ".benchmarks", "CMakeFiles")
 _COMPILED = frozenset(
     """
     .so .dylib .dll .pyd .a .pyc .whl .egg .c .cc .cpp .cxx .h .hh .hpp .cu .cuh .pyx .pxd .pxi .rs .f .f90 .zig
     .cmake CMakeLists.txt meson.build meson.options Cargo.toml
     """.split()  # noqa: SIM905
 )
-_PROSE = (".md", ".rst", ".adoc", ".ipynb", ".pyi", ".cff")
+_PROSE = (".ipynb", ".pyi", ".cff")
+# Further down, these may be a benchmark's input.
+_PROSE_AT_THE_TOP = (".md", ".rst", ".adoc")
 _PROSE_NAMES = (
     "README",
     "LICENSE",
@@ -35,6 +37,7 @@ _PROSE_NAMES = (
     ".pre-commit",
 )
 _PROSE_FOLDERS = ("docs", "doc", ".github", ".circleci", ".gitlab")
+_TEST_FOLDERS = frozenset(("test", "tests"))
 
 
 class Why(NamedTuple):
@@ -87,27 +90,44 @@ def is_prose(file: str) -> bool:
     """Whether it is documentation or the like, which a program reads only by its exact name."""
     path = PurePosixPath(file)
     named = path.suffix != ".py" and path.name.startswith(_PROSE_NAMES)
-    return named or path.suffix in _PROSE or path.parts[0] in _PROSE_FOLDERS
+    at_the_top = len(path.parts) == 1 and path.suffix in _PROSE_AT_THE_TOP
+    return named or at_the_top or path.suffix in _PROSE or path.parts[0] in _PROSE_FOLDERS
+
+
+def is_product(file: str) -> bool:
+    """Nobody expects a benchmark to run the tests or the docs' scripts."""
+    path = PurePosixPath(file)
+    is_test = path.name.startswith("test_") or path.name.endswith("_test.py") or path.name == "conftest.py"
+    return not (is_test or is_prose(file)) and _TEST_FOLDERS.isdisjoint(path.parts)
 
 
 def between(base: Copy, head: Copy, reaches_all: Collection[str]) -> Difference:
     """`reaches_all` has patterns of paths from the tree's root."""
     same_build = base.built_from is not None and base.built_from == head.built_from
-    found = of_trees(base.layout.tree, head.layout.tree, base.built.keys() & head.built.keys() if same_build else ())
+    alike = {
+        file for file in base.built.keys() & head.built.keys() if same_build or base.built[file] == head.built[file]
+    }
+    found = of_trees(base.layout.tree, head.layout.tree, alike)
     for file in found.files:
         if any(fnmatch.fnmatchcase(str(path), pattern) for path in _with_folders(file) for pattern in reaches_all):
             found.everywhere.append(Why("doubt", file=file, why="`reaches-all` names it"))
     found.everywhere += [Why("doubt", name, why="dependencies differ") for name in changed_dependencies(base, head)]
     if base.python != head.python:
         found.everywhere.append(Why("doubt", why="each side has its own interpreter and packages"))
-    elif (base.set_up or head.set_up) and not same_build and not (base.built and head.built) and found.may_matter:
+    elif (
+        (base.set_up or head.set_up) and not same_build and found.may_matter and not all(map(_is_inside, (base, head)))
+    ):
         found.everywhere.append(Why("doubt", why="`setup` leaves its products outside the tree"))
     return found
 
 
+def _is_inside(copy: Copy) -> bool:
+    return bool(copy.built) and not copy.built_outside
+
+
 def of_trees(base: Path, head: Path, ignored: Collection[str] = ()) -> Difference:
     found = Difference({BASE: base, HEAD: head})
-    old, new = set(_files(base)), set(_files(head))
+    old, new = set(files_in(base)), set(files_in(head))
     found.one_sided = old ^ new
     for file in sorted(file for file in old | new if file not in ignored):
         if file in found.one_sided or not _equal(base / file, head / file):
@@ -123,7 +143,11 @@ def of_trees(base: Path, head: Path, ignored: Collection[str] = ()) -> Differenc
 
 
 def _add_units(found: Difference, old: source.Module, new: source.Module) -> None:
-    if not (old.readable and new.readable):
+    try:
+        codes_of = {BASE: [unit.code for unit in old.units], HEAD: [unit.code for unit in new.units]}
+    except RecursionError:  # Generated code can nest deeper than it is possible to print.
+        codes_of = {}
+    if not (old.readable and new.readable and codes_of):
         found.unreadable.append(new.file)
         return
     groups: dict[tuple[str, str], dict[str, list[Unit]]] = defaultdict(lambda: {BASE: [], HEAD: []})
@@ -138,9 +162,23 @@ def _add_units(found: Difference, old: source.Module, new: source.Module) -> Non
         for side, other in ((BASE, HEAD), (HEAD, BASE)):
             found.units[side] += [unit for unit in group[side] if reordered or unit.code not in codes[other]]
             found.lone.update(() if group[other] else group[side])
+    before = {side: _before_each_effect(module, *codes_of.values()) for side, module in ((BASE, old), (HEAD, new))}
+    for side, module in ((BASE, old), (HEAD, new)):
+        moved = {code for code in before[side] if before[BASE].get(code) != before[HEAD].get(code)}
+        found.units[side] += [unit for unit in module.units if unit.code in moved and unit not in found.units[side]]
 
 
-def _files(tree: Path) -> Iterator[str]:
+def _before_each_effect(module: source.Module, old: Collection[str], new: Collection[str]) -> dict[str, set[str]]:
+    """The imports and effects that come before each effect, as when a variable is set before a library reads it."""
+    common, passed, found = set(old) & set(new), set[str](), {}
+    for unit in (unit for unit in module.units if unit.code in common and (unit.acts or unit.kind == "import")):
+        if unit.acts:
+            found[unit.code] = set(passed)
+        passed.add(unit.code)
+    return found
+
+
+def files_in(tree: Path) -> Iterator[str]:
     for folder, folders, names in os.walk(tree):
         links = [name for name in folders if Path(folder, name).is_symlink()]
         folders[:] = [

@@ -10,6 +10,7 @@ Aliases = dict[str, str]
 """For each name that an import binds, the last part of what was imported."""
 
 _OWN_SCOPE = (ast.Lambda, ast.ClassDef, ast.ListComp, ast.SetComp, ast.DictComp, ast.GeneratorExp)
+_REFERENCE = (ast.Name, ast.Attribute)
 _MUTATORS = frozenset(
     """
     append appendleft extend insert add update setdefault put push set register sort __setitem__
@@ -29,7 +30,8 @@ class Mentions:
     any module.
 
     `stores` are the names and attributes outside the call under which it puts something. A function that `keeps` may
-    give a later caller what an earlier call made. `caches` says that a library does so for it.
+    give a later caller what an earlier call made. `caches` says that a library does so for it. So does one that
+    `checks` an attribute which it, or a function that it calls, `fills`.
     """
 
     names: set[str] = field(default_factory=set)
@@ -41,6 +43,8 @@ class Mentions:
     reflects: bool = False
     looks_up: bool = False
     stores: set[str] = field(default_factory=set)
+    fills: set[str] = field(default_factory=set)
+    checks: set[str] = field(default_factory=set)
     keeps: bool = False
     caches: bool = False
 
@@ -74,7 +78,8 @@ def mentions(nodes: Sequence[ast.AST], aliases: Aliases, package: str, outer_nam
         elif isinstance(part, ast.Constant) and isinstance(part.value, str):
             found.strings.add(part.value)
         elif isinstance(part, ast.Call) and id(part) not in put_off:
-            found.calls.add(_last(part.func))
+            # The method `set` is not the built-in of that name.
+            found.calls.add("." * bool(_stored_in(part)) + _last(part.func))
         if isinstance(part, ast.Name | ast.Attribute) and id(part) not in opened and _root(part) in aliases:
             found.modules.add(aliases.get(_last(part), _last(part)))
     spelled = found.names | found.attributes
@@ -131,7 +136,10 @@ def _note_stores(
     outer_names: frozenset[str],
     aliases: Aliases,
 ) -> None:
-    tested = {_last(each) for part in parts if isinstance(part, ast.If) for each in ast.walk(part.test)}
+    copies = (part for part in parts if isinstance(part, ast.Assign) and isinstance(part.value, _REFERENCE))
+    held = {name.id: copy.value for copy in copies for name in copy.targets if isinstance(name, ast.Name)}
+    tests = (each for part in parts if isinstance(part, ast.If | ast.IfExp) for each in ast.walk(part.test))
+    found.checks = {_last(held.get(_last(each), each)) for each in tests}
     returned = {_last(each) for p in parts if isinstance(p, ast.Return) and p.value for each in ast.walk(p.value)}
     defaulted = function.args.args[len(function.args.args) - len(function.args.defaults) :]
     lasting = {arg.arg for arg, value in zip(defaulted, function.args.defaults, strict=False) if _is_container(value)}
@@ -141,6 +149,8 @@ def _note_stores(
             found.keeps = True
         if not (target := _stored_in(part)):
             continue
+        if _root(target) == _last(target):
+            target = held.get(_root(target), target)
         root, name = _root(target), _last(target)
         if root in outer_names - own or root in lasting:
             found.keeps = True
@@ -148,8 +158,9 @@ def _note_stores(
             # `np.add(a, b)` is no store into NumPy.
             if not (isinstance(part, ast.Call) and name == root and root in aliases and root.islower()):
                 found.stores.add(aliases.get(name, name))
-        elif name != root and name in returned | tested and returned - {"self", ""}:
-            found.keeps = True  # The object may well outlive the benchmark.
+        elif name != root:
+            found.fills.add(name)
+            found.keeps |= name in returned  # The object may well outlive the benchmark.
 
 
 def _is_container(value: ast.expr) -> bool:

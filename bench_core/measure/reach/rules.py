@@ -4,7 +4,7 @@ import functools
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from pathlib import PurePosixPath
 
-from bench_core.measure.reach import source
+from bench_core.measure.reach import registries, source
 from bench_core.measure.reach.difference import Difference, Why
 from bench_core.measure.reach.source import Unit
 from bench_core.measure.reach.spread import Spread
@@ -35,18 +35,22 @@ class Followed:
         self._compiled_places = {place for window in windows for place in window.compiled}
         self._spread, self._kept = Spread(self._statements), Spread(self._statements)
         self._replayed: set[Why] = set()
-        self._mark_changes(only_here, {file for window in windows for file in window.read})
+        self._mark_changes(only_here)
         for window in windows:
             self.by_window[window.number] = self._follow(window)
         reached = {why for whys in (self.everywhere, *self.by_window.values()) for why in whys}
         self.run |= {unit for unit in self._difference.units[side] if self._why(unit) in reached}
 
-    def _mark_changes(self, only_here: Collection[str], opened: Collection[str]) -> None:
+    def _mark_changes(self, only_here: Collection[str]) -> None:
         difference, spread = self._difference, self._spread
         compiled = set(self._units(place for place in self._compiled_places if place.file in self._changed))
+        old_heads = {unit.head for side, units in difference.units.items() if side != self._side for unit in units}
         for unit in (unit for unit in difference.units[self._side] if unit.file in self._loaded):
             why, lone, name = self._why(unit), unit in difference.lone, unit.short_name
             spread.mark(unit, [why])
+            if unit.kind in ("function", "class") and unit.head not in old_heads:
+                for name in registries.entered_by(unit, self._named):
+                    spread.mark_key(("spelled", name), [why._replace(how="uses")])
             if unit.acts or unit.name == "*":
                 self.everywhere.add(why._replace(how="imports"))
             elif unit.kind == "script" or (unit.owner in difference.lone and unit not in compiled):
@@ -58,8 +62,8 @@ class Followed:
                 spread.mark_name(unit.owner, [why._replace(how="uses")])
             elif lone:
                 spread.mark_key(("string", name), [why._replace(how="uses")])
-        for file in (file for file in difference.data if file not in opened):
-            spread.mark_data(file, Why("doubt", file=file, why="compiled code may read it"))
+        for file in difference.data:
+            spread.mark_data(file, Why("doubt", file=file, why="a library may read it unseen, or keep a copy"))
         for unit, whys in spread.settle().items():
             self.everywhere.update(_while_loading(whys) if unit.acts else ())
         for file in (file for file in only_here if file.endswith(".py")):
@@ -123,16 +127,22 @@ class Followed:
         if any(place.name == MODULE for place in above) and [place.name for place in start] != [MODULE]:
             self.everywhere.update(_while_loading(whys))
         kept = [why if why.how == "doubt" else why._replace(how="doubt", why=_KEPT) for why in whys]
-        for unit in self._units(above):
+        callers = list(self._units(above))
+        filled = {name for unit in callers for name in unit.mentions.fills}
+        for unit in callers:
             for name in unit.mentions.stores:
                 self._kept.mark_key(("spelled", name), kept)
-            if unit.mentions.keeps:
+            if unit.mentions.keeps or not filled.isdisjoint(unit.mentions.checks):
                 self._kept.mark(unit, kept)
             if unit.kind == "function" and _is_cached(unit):
                 self._kept.mark_name(unit, kept)
         for unit in self._units(window.compiled):
             self._kept.mark_name(unit, kept)
             self._replayed.update(kept if window.replays else ())
+
+    @functools.cached_property
+    def _named(self) -> dict[str, list[Unit]]:
+        return registries.by_name(self._read(file) for file in self._loaded)
 
     def _statements(self) -> Iterator[Unit]:
         for file in self._loaded:

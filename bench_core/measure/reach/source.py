@@ -128,10 +128,9 @@ def _parse(file: str, text: bytes) -> Module:
     try:
         with warnings.catch_warnings(action="ignore"):
             tree = ast.parse(text)
+        module.units = list(_of_body(tree.body, module, (), None))
     except (SyntaxError, ValueError, RecursionError):
         module.readable = False
-        return module
-    module.units = list(_of_body(tree.body, module, (), None))
     for unit in module.units:
         if unit.kind in ("import", "effect"):
             module.aliases.update(aliases_in(unit.node))
@@ -162,7 +161,7 @@ def _of_body(
             yield (script := unit("script", MODULE, node))
             yield from _detached(script, node, prefix)
         elif isinstance(node, ast.If):
-            if ast.unparse(node.test).rpartition(".")[2] != "TYPE_CHECKING":
+            if getattr(node.test, "id", getattr(node.test, "attr", None)) != "TYPE_CHECKING":
                 yield from _of_body(node.body, module, (*conditions, node.test), owner)
             yield from _of_body(node.orelse, module, (*conditions, ast.UnaryOp(ast.Not(), node.test)), owner)
         elif isinstance(node, ast.Try):

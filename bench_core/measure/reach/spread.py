@@ -59,7 +59,7 @@ class Spread:
             self._settled = False
 
     def mark_data(self, file: str, why: Why) -> None:
-        """Compiled code opens files unseen, so code with a string that could lead to `file` may read it."""
+        """Libraries open files unseen, and cache them. So code with a string that could lead to `file` may use it."""
         self._data[file], self._settled = why, False
 
     def settle(self) -> dict[Unit, set[Why]]:
@@ -69,9 +69,9 @@ class Spread:
         while not self._settled:
             self._settled = True
             for unit in statements:
-                if unit.name == "*":
-                    self._import_all(unit)
-                elif whys := self._mentioned(unit, loading=unit.kind != "function"):
+                if unit.kind == "import":
+                    self._pass_on(unit)
+                if unit.name != "*" and (whys := self._mentioned(unit, loading=unit.kind != "function")):
                     reached[unit] = whys
                     if unit.kind not in ("effect", "script"):
                         self.mark_name(unit, whys)
@@ -91,12 +91,19 @@ class Spread:
         strings = unit.mentions.strings
         return whys | {why for file, why in self._data.items() if any(_may_lead_to(text, file) for text in strings)}
 
-    def _import_all(self, unit: Unit) -> None:
-        ((source, _),) = unit.mentions.members or (("*", ""),)
-        for key, whys in list(self._keys.items()):
-            if isinstance(key, tuple) and key[:2] == ("member", source):
-                self.mark_key(("name", unit.file, key[2]), whys)
-                self.mark_key(("member", unit.module.name, key[2]), whys)
+    def _pass_on(self, unit: Unit) -> None:
+        """`import a as b` and `from a import *` make what is in one module reachable under another's name."""
+        if unit.name == "*":
+            source, target = next(holder for holder, name in unit.mentions.members if name == "*"), unit.module.name
+        else:
+            source, target = unit.module.aliases.get(unit.name, unit.name), unit.name
+        for key, whys in list(self._keys.items()) if source != target else ():
+            if key == ("module", source):
+                self.mark_key(("module", target), whys)
+            elif isinstance(key, tuple) and key[:2] == ("member", source):
+                self.mark_key(("member", target, key[2]), whys)
+                if unit.name == "*":
+                    self.mark_key(("name", unit.file, key[2]), whys)
 
 
 def _keys(unit: Unit, loading: bool) -> Iterator[Hashable]:

@@ -2,11 +2,11 @@
 
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field, replace
-from pathlib import PurePosixPath
 
 from bench_core.measure.harness.worker import WorkerProcess
 from bench_core.measure.progress import Progress
-from bench_core.measure.reach.difference import Difference, Why, is_prose
+from bench_core.measure.reach import rare_paths
+from bench_core.measure.reach.difference import Difference, Why, is_product
 from bench_core.measure.reach.rules import Followed
 from bench_core.measure.reach.source import Unit
 from bench_core.measure.reach.trace import Window, loaded
@@ -24,7 +24,6 @@ _ORDER = ("runs", "uses", "reads", "imports", "doubt")
 _BYSTANDERS = ("resource_tracker", "torch_shm_manager", "compile_worker")
 _EDITED = Why("doubt", why="the benchmark itself differs")
 _FAILED = Why("doubt", why="it failed while it was traced")
-_TEST_FOLDERS = frozenset(("test", "tests"))
 
 
 @dataclass(frozen=True)
@@ -52,7 +51,7 @@ def find_reach(
     progress.phase(
         "Tracing what the change reaches", sum(name in found for name in plans for found in pairs.found.values())
     )
-    hints = _hints(difference)
+    hints = rare_paths.hints(difference)
 
     def trace(visit: Visit) -> _Traced:
         target, worker = visit.target, visit.worker
@@ -62,20 +61,6 @@ def find_reach(
         return _Traced(calls or 0, any(not any(word in line for word in _BYSTANDERS) for line in worker.children()))
 
     return _judged(pairs.trace(plans, trace), difference, edited)
-
-
-def _hints(difference: Difference) -> dict[str, object]:
-    """The changed functions, and the names that lead to the change within two calls in its own files."""
-    changed = [unit for units in difference.units.values() for unit in units if unit.kind != "import"]
-    near = {unit.short_name for unit in changed}
-    functions = [
-        unit for module in {unit.module for unit in changed} for unit in module.units if unit.kind == "function"
-    ]
-    for _ in range(2):
-        near = {name for name in near if not name.startswith("__")}
-        near |= {unit.short_name for unit in functions if near & (unit.mentions.names | unit.mentions.attributes)}
-    places = {(unit.file, unit.short_name) for unit in changed if unit.kind == "function"}
-    return {"changed": sorted(places), "near": sorted(name for name in near if not name.startswith("__"))}
 
 
 def _judged(
@@ -168,14 +153,7 @@ def _causes(whys: Collection[Why]) -> tuple[Cause, ...]:
 
 def _uncovered(difference: Difference, run: Collection[Unit]) -> tuple[Code, ...]:
     changed = (unit for unit in difference.units[HEAD] if unit.kind == "function")
-    left = {(unit.file, unit.name): unit for unit in changed if unit not in run and _is_product(unit.file)}
+    left = {(unit.file, unit.name): unit for unit in changed if unit not in run and is_product(unit.file)}
     outermost = (unit for (file, name), unit in left.items() if (file, name.rpartition(".<locals>.")[0]) not in left)
     ordered = sorted(outermost, key=lambda unit: (unit.file, unit.node.lineno))[:_MOST_UNCOVERED]
     return tuple(Code(function=unit.name, file=unit.file, line=unit.node.lineno) for unit in ordered)
-
-
-def _is_product(file: str) -> bool:
-    """Nobody expects a benchmark to run the tests or the docs' scripts."""
-    path = PurePosixPath(file)
-    is_test = path.name.startswith("test_") or path.name.endswith("_test.py") or path.name == "conftest.py"
-    return not (is_test or is_prose(file)) and _TEST_FOLDERS.isdisjoint(path.parts)

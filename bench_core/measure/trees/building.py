@@ -18,6 +18,7 @@ from bench_core.project.settings import Settings
 # Running a quicker one again costs less than any doubt about it.
 WORTH_KEEPING_SECONDS = 1.0
 _FORMAT = 3
+_CODE = (".py", ".so", ".dylib")
 
 
 class SetUpFailed(BenchError):
@@ -30,11 +31,15 @@ class Spoilt(Exception):
 
 @dataclass(frozen=True)
 class Built:
-    """`files` and `inputs` become a copy's `built` and `built_from`. `earlier` is set if another run made them."""
+    """`files` and `inputs` become a copy's `built` and `built_from`. `earlier` is set if another run made them.
+
+    `outside` says that it also left code outside the tree.
+    """
 
     files: Mapping[str, str] = field(default_factory=dict)
     inputs: str | None = None
     earlier: bool = False
+    outside: bool = False
 
 
 @dataclass(frozen=True)
@@ -120,7 +125,9 @@ class SetUp:
         files = products.digests(self.home, self.tree, names, self.commit)
         # Git's answers are not among the inputs, and whoever switches reuse off doubts that the inputs decide.
         decided = self.settings.reuse_setup and not manifest.asks_git
-        return Built(files, inputs.digest(key, manifest.inputs, manifest.outlines, None if decided else files))
+        built_from = inputs.digest(key, manifest.inputs, manifest.outlines, None if decided else files)
+        outside = any(name.endswith(_CODE) and not (self.home / name).is_relative_to(self.tree) for name in names)
+        return Built(files, built_from, outside=outside)
 
     def _keep(self, key: str, manifest: products.Manifest, built: Built, around: str, *, lasting: bool) -> str:
         """Returns a remark if the products are not kept, or only for this run, whose sides meet the same outside."""

@@ -50,7 +50,8 @@ class Copy:
     `allocator` is what `env` needs to hold the allocator still, if that is wanted and can be done. `built` has a
     digest of each file that the set-up created or changed, by its path from the tree's root. `built_from` is a digest
     of the set-up's inputs: where two copies agree in it, they have the same products, but for their own path
-    and commit id. With `built_earlier`, they were kept from an earlier run.
+    and commit id. With `built_earlier`, they were kept from an earlier run. With `built_outside`, it also left
+    code outside the tree.
     """
 
     side: str
@@ -69,6 +70,7 @@ class Copy:
     built: Mapping[str, str] = field(default_factory=dict)
     built_from: str | None = None
     built_earlier: bool = False
+    built_outside: bool = False
 
 
 def prepare(
@@ -166,6 +168,7 @@ def _prepare(
         built=built.files,
         built_from=built.inputs,
         built_earlier=built.earlier,
+        built_outside=built.outside,
     )
 
 

@@ -116,9 +116,9 @@ class Tracer:
         closed, self._closed = self._closed, []
         return closed
 
-    def ran_so_far(self) -> list[CodeType]:
-        self._gather()
-        return [code for code in self.now.ran.values() if self.own(code.co_filename)]
+    def ran_lately(self) -> list[CodeType]:
+        """The project's code that ran since this was last asked, or since the window opened."""
+        return [code for code in self._gather().values() if self.own(code.co_filename)]
 
     def _own(self, file: str) -> str | None:
         """The path from the tree's root, for a file in the tree."""
@@ -130,8 +130,8 @@ class Tracer:
         self._of_threads.append(profile)
         profile.enable(builtins=False)
 
-    def _gather(self) -> None:
-        window = self.now
+    def _gather(self) -> dict[int, CodeType]:
+        window, ran = self.now, {}
         active: object = sys.getprofile()
         if not _ALL_THREADS and active is not self._profile:
             window.blind = "another profiler took the tracer's place"
@@ -141,14 +141,16 @@ class Tracer:
             profile.clear()
             for entry in entries:
                 if not isinstance(entry.code, str):
-                    window.ran[id(entry.code)] = entry.code
+                    ran[id(entry.code)] = entry.code
                     for call in (entry.calls or ()) if window.number else ():
                         window.callers[id(call.code)].add(id(entry.code))
         # A profiler reports a call only once it has returned, and a thread's loop may never do so.
         for thread, frame in sys._current_frames().items():
             if thread != threading.get_ident():
-                window.ran.update((id(code), code) for code in _stack(frame))
+                ran.update((id(code), code) for code in _stack(frame))
+        window.ran.update(ran)
         self._profile.enable(builtins=False)
+        return ran
 
     def _report(self, window: Window) -> dict[str, Any]:
         files = {code.co_filename for code in window.ran.values()}
@@ -277,12 +279,12 @@ tracer = Tracer(os.environ.pop(ROOT_VARIABLE)) if ROOT_VARIABLE in os.environ el
 
 
 def inspect(
-    calls: Calls, seconds: float, rounds: int | None, iterations: int, changed: list[list[str]], near: list[str]
+    calls: Calls, seconds: float, rounds: int | None, iterations: int, changed: list[list[str]], near: list[list[Any]]
 ) -> int:
     """Call the target for `seconds`, and give the number of calls. A `pedantic` one has only so many `rounds`.
 
-    If its code mentions a name that is `near` the change, but none of the `changed` functions has run, the way there
-    may be a rare one. Then it is watched for longer.
+    If the calls mention a name that is `near` the change, but none of the `changed` functions has run, the way there
+    may be a rare one. Then it is watched for longer. `reach/rare_paths.py` makes both.
     """
     assert tracer is not None
     clock, made = usage.CLOCKS[0], 0
@@ -300,13 +302,15 @@ def inspect(
     def is_spent() -> bool:
         return len(calls.blocks) == rounds
 
-    start = clock()
+    before, start = tracer.ran_lately(), clock()
     run(1)
     while clock() - start < seconds and not is_spent():
         run(max(1, min(4 * made, int(seconds / 3 / max(quickest, 1e-9)))))
-    codes = tracer.ran_so_far()
-    ran = {(tracer.own(code.co_filename), code.co_name) for code in codes}
-    if ran.isdisjoint(map(tuple, changed)) and not set(near).isdisjoint(n for code in codes for n in code.co_names):
+    codes = tracer.ran_lately()
+    called, prepared = ({(tracer.own(code.co_filename), code.co_name) for code in each} for each in (codes, before))
+    files, mentioned = {file for file, _ in called | prepared}, {name for code in codes for name in code.co_names}
+    within_reach = {(file, name) for file, name, common in near if name in mentioned and (file in files or not common)}
+    if within_reach - called and (called | prepared).isdisjoint(map(tuple, changed)):
         # One call may have been all warm-up, so it does not rule a watch out.
         while made < 2 or made < max([count for count, longest in _WATCHES if quickest <= longest], default=0):
             if is_spent():

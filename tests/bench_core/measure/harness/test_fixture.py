@@ -190,7 +190,7 @@ def test_the_fixture_behaves_as_the_suite_asserts(measured, test, ops):
 def test_each_pair_is_fresh_with_equal_call_counts_and_its_own_hash_seed(measured):
     lines = [line.split() for line in (measured[1] / "calls").read_text().splitlines()]
     base, head = ([line[1:3] for line in lines if line[0] == side] for side in ("base", "head"))
-    assert base == head
+    assert base[1:4] == head[1:4]  # The first pair only traces.
     assert len({seed for _, seed in base}) == len(base) >= 3
     assert len({line[3] for line in lines}) == len(lines)
 

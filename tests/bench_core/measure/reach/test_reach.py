@@ -1,5 +1,6 @@
 """What a comparison does with what it has traced."""
 
+from bench_core.measure.reach.difference import of_trees
 from tests.bench_core.measure.reach.cases import compared, suite
 from tests.projects import Project, by_test
 
@@ -57,3 +58,28 @@ def test_one_sides_benchmarks_are_traced_too(tmp_path):
 def test_exclusive_benchmarks_are_traced_too(tmp_path):
     _, rows = compared(tmp_path, SHOP, "--exclusive")
     assert {name: row["reached"] for name, row in rows.items()} == {"shop": True, "shop_idle": False}
+
+
+def test_a_statement_that_moves_past_an_import_is_a_change(tmp_path):
+    lines = ["import os", "os.environ['THREADS'] = '8'", "import json", "import csv"]
+    for name, order in {"base": (0, 1, 2, 3), "sorted": (0, 1, 3, 2), "moved": (0, 2, 1, 3)}.items():
+        (tmp_path / name).mkdir()
+        (tmp_path / name / "lib.py").write_text("\n".join(lines[index] for index in order))
+    assert not of_trees(tmp_path / "base", tmp_path / "sorted").code_files
+    assert [unit.node.lineno for unit in of_trees(tmp_path / "base", tmp_path / "moved").units["head"]] == [3]
+
+
+def test_a_builds_notes_reach_nothing_and_its_code_outside_the_tree_everything(tmp_path):
+    setup = "mkdir CMakeFiles && pwd > CMakeFiles/a.cmake && pwd > install.cmake && cp src/fast.py $TMPDIR"
+    files = {
+        "pyproject.toml": f"[tool.bench]\nmemory = false\nsetup = '{setup}'",
+        "lib.py": "import os, sys\nsys.path.insert(0, os.environ['TMPDIR'])\nfrom fast import work",
+        "src/fast.py": "from clock import spend\ndef work(): spend(100)",
+    }
+    project = Project(tmp_path, files)
+    project.write({"README.md": "Hello"})
+    assert not project.compare("HEAD")["rows"][0]["reached"]
+    project.write({"src/fast.py": "from clock import spend\ndef work(): spend(104)"})
+    assert [cause["why"] for cause in project.compare("HEAD")["rows"][0]["causes"]] == [
+        "`setup` leaves its products outside the tree"
+    ]

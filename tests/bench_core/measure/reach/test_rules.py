@@ -43,6 +43,7 @@ SEEN = {
         """,
         "with lib.ThreadPoolExecutor(1) as pool:\n    benchmark(lib.work, pool)",
     ),
+    "not_for_types": ("import typing\nif not typing.TYPE_CHECKING:\n    def work(): spend(@)", WORK),
     "data": ("def work(): spend(int(open('n.dat').read()))", WORK, {"n.dat": "@"}),
     "prose": ("def work(): spend(int(open('README.md').read()))", WORK, {"README.md": "@"}),
     "rare": (
@@ -170,15 +171,99 @@ def test_a_child_process_is_reached_by_any_change_to_code(tmp_path):
     [
         ("import sys\nsys.setswitchinterval(@)", {}, "imports"),
         ("def size(): return @\nSIZE = size()", {}, "imports"),
+        ("import contextvars\ntoken = contextvars.ContextVar('v').set(@)", {}, "imports"),
+        ("def work(): return " + "+".join("@" * 1100), {}, "doubt"),
         ("", {"fast.c": "int size = @;"}, "doubt"),
         ("", {"requirements.txt": "numpy==@"}, "doubt"),
         ("", {"pyproject.toml": "[tool.bench]\nreaches-all = ['models']", "models/big.md": "@"}, "doubt"),
     ],
-    ids=["side effect", "run at import", "compiled", "dependency", "setting"],
+    ids=[
+        "side effect",
+        "run at import",
+        "method named like a built-in",
+        "too deep",
+        "compiled",
+        "dependency",
+        "setting",
+    ],
 )
 def test_some_changes_reach_everything(tmp_path, module, others, how):
     _, rows = compared(tmp_path, {"wide": (module, "benchmark(lib.idle)", others)})
     assert [(row["reached"], row["causes"][0]["how"]) for row in rows.values()] == [(True, how)] * 2
+
+
+def test_a_new_entry_reaches_whoever_looks_through_its_registry(tmp_path):
+    route = "ROUTES = []\ndef route(cost):\n    return lambda f: ROUTES.append(cost)\n"
+    cases = {
+        "route": (route + "%route(@)\ndef home(): pass\ndef work(): spend(sum(ROUTES))", WORK),
+        "dispatch": (
+            "import functools\n%functools.singledispatch\ndef draw(x): pass\n"
+            "%draw.register([int, str][@ - 4])\ndef _(x): pass\ndef work(): spend(len(draw.registry))",
+            WORK,
+        ),
+        "subclass": ("class Rule: pass\nclass Rule@(Rule): pass\ndef work(): spend(len(Rule.__subclasses__()))", WORK),
+        "hook": (
+            "KINDS = []\nclass Kind:\n    def __init_subclass__(cls): KINDS.append(cls)\n"
+            "class Middle(Kind): pass\nclass Kind@(Middle): pass\ndef work(): spend(len(KINDS))",
+            WORK,
+        ),
+    }
+    for name, case in cases.items():
+        assert traced(tmp_path / name, {name: case})[name], name
+
+
+def test_caches_and_renamed_modules_are_followed(tmp_path):
+    lazy = """
+        def build(): return @
+        class Table:
+            rows = None
+            def fill(self): self.rows = build()
+            def work(self):
+                if self.rows is None:
+                    self.fill()
+                spend(self.rows)
+        work = Table().work
+        """
+    local = """
+        KNOWN = {}
+        def size(): return @
+        def work():
+            cache = KNOWN
+            if not cache:
+                cache[0] = size()
+            spend(cache[0])
+        """
+    template = """
+        import jinja2
+        def work(shared=jinja2.Environment(loader=jinja2.FileSystemLoader('.'))):
+            spend(int(shared.get_template('page.html').render()))
+        """
+    cases = {
+        "renamed": (
+            "from pack import config\ndef work(): spend(config.SIZE)",
+            WORK,
+            {"pack/__init__.py": "from . import _config as config", "pack/_config.py": "SIZE = @"},
+        ),
+        "star": (
+            "import stars\ndef work(): spend(getattr(stars, 'MASS' + 'A'))",
+            WORK,
+            {
+                "stars/__init__.py": "import sys\nif sys.platform:\n    from .core import *",
+                "stars/core.py": "MASSA = @",
+            },
+        ),
+        "corpus": (
+            "import subprocess\ndef work(): spend(int(subprocess.check_output('cat ./cor*/*', shell=True)))",
+            WORK,
+            {"corpus/in.md": "@"},
+        ),
+        **{
+            name: (text, WORK, {f"test_a_{name}.py": EARLIER.format(name), "page.html": "@"})
+            for name, text in {"lazy": lazy, "local": local, "template": template}.items()
+        },
+    }
+    found = traced(tmp_path, cases)
+    assert {name for name in found if not found[name]} == {f"{name}_idle" for name in cases}, found
 
 
 def test_compiled_functions_are_followed_through_their_source(tmp_path):

@@ -142,7 +142,8 @@ def test_the_suite_sees_its_own_folder_flags_packages_and_environment(tmp_path):
     assert comparison["head"]["protocol"]["fixed_allocator"] is False
     cached, names = zip(*map(json.loads, log.read_text().splitlines()), strict=True)
     assert cached == (False, False, *[True] * (len(cached) - 2))
-    assert all(each == names[0] for each in names)
+    timed = names[2:8]  # Tracing comes before them, and memory after.
+    assert all(each == timed[0] for each in timed)
     added = {name for name in set(names[0]) - {*os.environ, *QUICK} if not name.startswith(("PYTEST_", "LC_"))}
     assert added <= {"LOG", "PWD", "PYTHONHASHSEED", "PYTHONPATH", "TMPDIR"}
 
