@@ -135,7 +135,7 @@ def test_every_view_tells_the_same_reach_metrics_and_commands(bench, tmp_path, m
         for view in (terminal, comment.text(), page):
             assert f"The change reaches {len(reached)} of 8 benchmarks." in view
             assert set(re.findall(r"Runs the changed fn_(\w)", view)) == reached
-            assert re.search(r"No benchmark runs this changed function:?\s+idle \(lib.py:3\)", view)
+            assert re.search(r"No compared benchmark runs this changed function:?\s+idle \(lib.py:3\)", view)
             assert ("peak-memory" in view) == bool(worse)
         assert {row["name"] for row in listed if row["metrics"]} == worse
         assert {line[0] for line in comment.cells() if line[1] == "peak-memory"} == worse

@@ -38,6 +38,8 @@ def init(
         print(f"Added [tool.bench] to {setup.pyproject}")
     else:
         print(f"Kept  {setup.pyproject}, which has [tool.bench] already")
+        if context.obj:
+            tell("warning: the arguments after -- were not saved. Put them in pytest-args, under [tool.bench].")
     if shards > 1 and not setup.workflows[PULL_REQUEST_WORKFLOW]:
         tell(f"warning: --shards changed nothing. Move {PULL_REQUEST_WORKFLOW} away, and run this again.")
     if not any(setup.workflows.values()):

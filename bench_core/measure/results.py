@@ -62,7 +62,11 @@ def row(name: str, known: Evidence, judgement: paired.Judgement | None, threshol
     elif side and verdict is not (Verdict.SLOWER if side == HEAD else Verdict.FASTER) and _may_recur(known, side):
         verdict = Verdict.UNSURE
         notes.append("There were too few calls to tell whether it recurs. More rounds or a longer max_time would.")
-    return plain_row(base, head, verdict, *notes).replace(
+    plain = plain_row(base, head, verdict, *notes)
+    return plain.replace(
+        # The mean of all blocks would lean towards the pairs that met a fast machine, and disagree with the Ops/s.
+        mean=judgement.head,
+        max=max(plain.max or 0.0, judgement.head),
         base=TIME.shown(judgement.base),
         head=TIME.shown(judgement.head),
         change=estimate.change,

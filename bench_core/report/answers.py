@@ -80,7 +80,7 @@ def all_reached(rows: Sequence[Row]) -> str:
 def uncovered(functions: Sequence[Code]) -> str:
     """What comes before a list of them."""
     these = "this changed function" if len(functions) == 1 else f"these {len(functions):,} changed functions"
-    return f"No benchmark runs {these}"
+    return f"No compared benchmark runs {these}"
 
 
 def _moves(comparison: Comparison, kind: Kind) -> list[Move]:
@@ -101,7 +101,7 @@ def _metrics(found: Sequence[Move], code: Callable[[str], str]) -> str:
     names = sorted({move.name for move in found})
     if len(names) > _MOST_METRICS:
         return count(len(names), "metric")
-    return " or ".join(map(code, names))
+    return " and ".join(map(code, names))
 
 
 def _rows(found: Sequence[Move]) -> int:

@@ -39,7 +39,10 @@ def is_open(row: Row) -> bool:
 
 
 def remember(context: Context, frontend: Frontend, request: CompareRequest, comparison: Comparison) -> None:
-    """A result is worth more than this, so a failure is only told."""
+    """A result is worth more than this, so a failure is only told.
+
+    A shard or an `--only` settles just its own rows, so the last comparison's other rows stay open.
+    """
     fail_on = request.rules.fail_on
     try:
         last = _Last(
@@ -53,10 +56,23 @@ def remember(context: Context, frontend: Frontend, request: CompareRequest, comp
             pr=request.pr,
             names=tuple(row.name for row in comparison.rows if is_open(row)),
         )
-        with replacing(context.local_folder() / _FILE) as file:
+        path = context.local_folder() / _FILE
+        if (request.shard or request.only) and not request.again:
+            last.names += _left_open(path, last, comparison)
+        with replacing(path) as file:
             file.write(last.model_dump_json().encode())
     except (BenchError, OSError, ValueError) as error:
         frontend.tell(f"This comparison could not be kept for --again: {error}")
+
+
+def _left_open(path: Path, now: _Last, comparison: Comparison) -> tuple[str, ...]:
+    try:
+        before = _Last.model_validate_json(path.read_bytes())
+    except (OSError, ValidationError):
+        return ()
+    alike = (before.folder, before.base, before.suite.pytest_args) == (now.folder, now.base, now.suite.pytest_args)
+    measured = {row.name for row in comparison.rows}
+    return tuple(name for name in before.names if alike and name not in measured)
 
 
 def repeated(context: Context, typed: CompareRequest) -> tuple[Context, CompareRequest]:

@@ -20,6 +20,8 @@ from bench_core.wording import short_commit
 from bench_core.workflows.deliver import write_file
 from bench_core.workflows.frontend import Frontend
 
+_PUBLIC_API = "https://api.github.com"
+
 
 @dataclass(frozen=True)
 class CommentRequest:
@@ -90,6 +92,8 @@ def _labelled(comparison: Comparison, labels: Overrides) -> Comparison:
 def _links(context: Context, comparison: Comparison, server: str | None, *, to_job: bool) -> Links:
     dashboard = report_links(comparison, server, {})
     host, name = context.env.get("GITHUB_SERVER_URL"), context.env.get("GITHUB_REPOSITORY")
+    if not host and context.env.get("GITHUB_API_URL", _PUBLIC_API).rstrip("/") == _PUBLIC_API:
+        host = "https://github.com"
     titled = report_links(comparison, server, context.env) if to_job else dashboard
     return Links(titled, f"{host}/{name}" if host and name else None, next(iter(dashboard.values()), None))
 

@@ -5,6 +5,8 @@ from contextlib import ExitStack
 from dataclasses import replace
 from datetime import UTC, datetime
 
+from bench_core.analysis.headlines import gist
+from bench_core.analysis.moves import Kind
 from bench_core.errors import BenchError
 from bench_core.measure.session import Measurement, Scope, Session, is_dirty
 from bench_core.project.context import Context
@@ -12,7 +14,7 @@ from bench_core.project.origin import Origin, find_origin
 from bench_core.project.policy import Policy
 from bench_core.project.revisions import default_base, identified
 from bench_core.project.rules import binding_rules, is_proposed
-from bench_core.records import Comparison, Method, Side
+from bench_core.records import Comparison, Method, Side, Verdict
 from bench_core.wording import count
 from bench_core.workflows.again import remember, repeated
 from bench_core.workflows.compare_request import CompareRequest
@@ -47,6 +49,7 @@ def compare(context: Context, frontend: Frontend, request: CompareRequest) -> No
     if rules.settings != context.settings:
         suite = held_to(suite, rules, request.suite)
         notes.append("This change edits [tool.bench]. Thresholds, mutes and the gate are still the base's.")
+    suite = replace(suite, settings=suite.settings.model_copy(update={"fail_on": rules.fail_on}))
 
     # Whoever names a benchmark wants it measured, whatever the change reaches.
     trace = not (request.everything or request.only) and (dirty or base != head)
@@ -71,6 +74,10 @@ def compare(context: Context, frontend: Frontend, request: CompareRequest) -> No
             deliver(context, frontend, comparison, store.add if whole else None, request.output, extras)
         finally:
             remember(context, frontend, replace(request, base=base), comparison)
+    if request.shard:
+        frontend.tell("This is shard {} of {}. `bench merge` joins the shards' --output files.".format(*request.shard))
+    elif not context.event and any(gist(row) in (Verdict.SLOWER, Kind.WORSE) for row in comparison.rows):
+        frontend.tell("After a fix, `bench compare --again` measures the open rows with your working tree.")
     if measured.interruption:
         raise measured.interruption
     conclude((comparison, rules.fail_on))

@@ -36,6 +36,7 @@ def test_init_adds_what_is_missing_and_overwrites_nothing(tmp_path):
     before = contents(root)
     second = bench("init", "--install", "other", "--", "other", cwd=root / "lib")
     assert (contents(root), second.stdout.count("Kept")) == (before, 4)
+    assert "the arguments after -- were not saved" in second.stderr
 
 
 def test_a_broken_pyproject_stops_init_before_it_writes(tmp_path):

@@ -87,7 +87,7 @@ class Metrics:
         samples = (pair[HEAD] for name in self._evidence for pair in self._timed(name)[:1])
         undeclared = {key for sample in samples for key in sample.outcome.numbers} - self._declared.keys()
         note = f"No benchmark that was compared has `{metric}` in its extra_info."
-        if alike := get_close_matches(metric, undeclared, n=1, cutoff=0.8):
+        if alike := get_close_matches(metric, undeclared, n=1, cutoff=0.75):
             return [f"{note} Did you mean `{alike[0]}`?"]
         # A shard cannot know what the other benchmarks report.
         return [note] if metric in self._gate and self._rows == len(self._evidence) else []

@@ -53,6 +53,18 @@ def test_the_loop_repeats_the_flagged_rows_until_they_are_mended(tmp_path):
     assert len(json.loads((tmp_path / "perf" / "whole.json").read_text())["rows"]) == 2
 
 
+def test_a_selection_leaves_the_other_rows_open_and_an_idle_gate_is_named(tmp_path):
+    settings = "[tool.bench]\nmemory = false\nmetrics = {queries = {unit = 'queries'}}"
+    project = Project(tmp_path, {"perf/test_suite.py": SUITE, "test_suite.py": None, "pyproject.toml": settings})
+    project.write(takes(2))
+    whole = project.bench("compare", "HEAD", "--fail-on", "queries")
+    assert "No benchmark that was compared has `queries`" in whole.stdout
+    assert "bench compare --again" in whole.stderr
+    project.compare("HEAD", "--only", "perf/test_suite.py::test_steady")
+    (row,) = project.compare("--again")["rows"]
+    assert (row["name"], row["mean"]) == (WORK, pytest.approx(1 / row["head"]))
+
+
 def test_only_takes_whole_names(tmp_path):
     project = Project(tmp_path, {"perf/test_suite.py": SUITE, "test_suite.py": None})
     assert [row["name"] for row in project.compare("--only", WORK, "--only", WORK)["rows"]] == [WORK]
