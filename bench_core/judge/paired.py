@@ -2,13 +2,14 @@
 
 A process can be off for its whole life, so the sampling unit is the pair: each gives one log ratio. A row's
 variance over its pairs is shrunk towards the suite's, as in a moderated t-test, and the rows are looked at
-only after the numbers of pairs in `LOOKS`.
+only after the numbers of pairs in `LOOKS`. Each row is tested on its pairs' means, and on their median turns, which
+are steadier on a machine whose speed flickers.
 """
 
 import math
 import statistics
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from scipy import special
 
@@ -30,6 +31,7 @@ _ASSUMED_DEVIATIONS = {False: (0.02, 0.02), True: (0.08, 0.08)}
 # Fresh processes do not redraw everything that differs between two trees, such as the layout of compiled code.
 _SHARED_BIAS = 0.003
 _FINE_BLOCKS = 3
+_BLOCKS_FOR_A_MEDIAN = 8
 
 
 @dataclass(frozen=True)
@@ -37,7 +39,8 @@ class Pair:
     """Seconds per call on each side. A coarse pair has too few blocks, or did not alternate them.
 
     In a `crowded` pair, other programs took cores from a benchmark that uses several. `threads` is 1 if head
-    spreads its work over more threads or processes than base, and -1 if over fewer.
+    spreads its work over more threads or processes than base, and -1 if over fewer. `jitter` is the part of the log
+    ratio that the median turn does not show: the machine's changes of speed, or a cost that only some blocks pay.
     """
 
     base: float
@@ -45,6 +48,7 @@ class Pair:
     coarse: bool = False
     crowded: bool = False
     threads: int = 0
+    jitter: float = 0.0
 
     @property
     def log_ratio(self) -> float:
@@ -80,7 +84,11 @@ class Judgement:
 
 def pair(base: Blocks, head: Blocks, *, alternated: bool = True, crowded: bool = False, threads: int = 0) -> Pair:
     coarse = not alternated or len(head.seconds) < _FINE_BLOCKS
-    return Pair(time_per_call(base), time_per_call(head), coarse, crowded, threads)
+    found = Pair(time_per_call(base), time_per_call(head), coarse, crowded, threads)
+    turns = [math.log(old / new) for old, new in zip(base.per_call, head.per_call, strict=False) if min(old, new) > 0]
+    if coarse or len(turns) < _BLOCKS_FOR_A_MEDIAN:
+        return found
+    return replace(found, jitter=found.log_ratio - statistics.median(turns))
 
 
 def next_look(pairs: int) -> int:
@@ -96,16 +104,40 @@ def judge(
         for name, pairs in evidence.items()
         if len(pairs) >= LOOKS[0]
     }
-    priors = {
-        coarse: _prior([p for p in looked.values() if _is_coarse(p) == coarse], coarse) for coarse in (False, True)
-    }
+    rows_of = {coarse: [p for p in looked.values() if _is_coarse(p) == coarse] for coarse in (False, True)}
+    priors = {coarse: _prior([_ratios(pairs) for pairs in own], coarse) for coarse, own in rows_of.items()}
+    steady_prior = _prior([_steady_ratios(pairs) for pairs in rows_of[False]], coarse=False)
     # The first look raises flags but reports none, so it spends none of the error rate.
     alpha = _FAMILY_ERROR_RATE / (len(LOOKS) - 1)
     parts = rows if isinstance(rows, Mapping) else dict.fromkeys(looked, rows)
-    return {
-        name: _judge_one(pairs, priors[_is_coarse(pairs)], policy.threshold_for(name), alpha / max(parts[name], 1))
-        for name, pairs in looked.items()
-    }
+    judgements = {}
+    for name, pairs in looked.items():
+        coarse, threshold, own_alpha = _is_coarse(pairs), policy.threshold_for(name), alpha / max(parts[name], 1)
+        if coarse or not any(pair.jitter for pair in pairs):
+            judgements[name] = _judge_one(pairs, _ratios(pairs), priors[coarse], threshold, own_alpha)
+        else:
+            judgements[name] = _either(
+                _judge_one(pairs, _ratios(pairs), priors[coarse], threshold, own_alpha / 2),
+                _judge_one(pairs, _steady_ratios(pairs), steady_prior, threshold, own_alpha / 2),
+            )
+    return judgements
+
+
+def _ratios(pairs: Sequence[Pair]) -> list[float]:
+    return [pair.log_ratio for pair in pairs]
+
+
+def _steady_ratios(pairs: Sequence[Pair]) -> list[float]:
+    return [pair.log_ratio - pair.jitter for pair in pairs]
+
+
+def _either(by_mean: Judgement, by_median: Judgement) -> Judgement:
+    """Medians miss a cost that only some blocks pay. So they never say `same`, and count only where the means agree."""
+    mean, median = by_mean.estimate, by_median.estimate
+    agree = mean.log_ratio * median.log_ratio > 0 and abs(mean.log_ratio - median.log_ratio) <= mean.margin(0.05)
+    if by_mean.verdict is not Verdict.UNSURE or not agree:
+        return by_mean
+    return by_median if by_median.verdict in (Verdict.SLOWER, Verdict.FASTER) or by_median.leaning else by_mean
 
 
 def _is_coarse(pairs: Sequence[Pair]) -> bool:
@@ -117,11 +149,11 @@ def _variance(values: Sequence[float]) -> float:
     return math.fsum((value - mean) ** 2 for value in values) / (len(values) - 1)
 
 
-def _prior(rows: Sequence[Sequence[Pair]], coarse: bool) -> float:
+def _prior(rows: Sequence[Sequence[float]], coarse: bool) -> float:
     """The typical variance between pairs. It uses the first look only, which no row was chosen for."""
     freedom = LOOKS[0] - 1
     median_share = float(special.chdtri(freedom, 0.5)) / freedom
-    variances = [_variance([p.log_ratio for p in pairs[: LOOKS[0]]]) / median_share for pairs in rows]
+    variances = [_variance(ratios[: LOOKS[0]]) / median_share for ratios in rows]
     return statistics.median([*variances, *(deviation**2 for deviation in _ASSUMED_DEVIATIONS[coarse])])
 
 
@@ -136,8 +168,9 @@ def _estimate(ratios: Sequence[float], prior: float) -> Estimate:
     return Estimate(statistics.fmean(kept), math.sqrt(moderated / count + _SHARED_BIAS**2), freedom + _PRIOR_FREEDOM)
 
 
-def _judge_one(pairs: Sequence[Pair], prior: float, threshold: float, alpha: float) -> Judgement:
-    ratios = [pair.log_ratio for pair in pairs]
+def _judge_one(
+    pairs: Sequence[Pair], ratios: Sequence[float], prior: float, threshold: float, alpha: float
+) -> Judgement:
     estimate = _estimate(ratios, prior)
     found = verdict(estimate, threshold, alpha)
     unconfirmed = found in (Verdict.SLOWER, Verdict.FASTER) and not _confirmed(ratios, estimate, threshold)
@@ -155,7 +188,7 @@ def _judge_one(pairs: Sequence[Pair], prior: float, threshold: float, alpha: flo
         unconfirmed,
         suspect=unsure and size > max(limit, estimate.margin(0.05)),
         crowded=crowded,
-        leaning=unsure and size > max(0.75 * limit, estimate.margin(0.2)),
+        leaning=unsure and size > max(limit / 2, estimate.margin(0.2)),
         promising=unsure and _may_settle(estimate, len(pairs), threshold, alpha),
     )
 

@@ -60,7 +60,7 @@ def from_samples(samples: Record) -> Pairs:
 
 
 def swapped(pair: paired.Pair) -> paired.Pair:
-    return replace(pair, base=pair.head, head=pair.base, threads=-pair.threads)
+    return replace(pair, base=pair.head, head=pair.base, threads=-pair.threads, jitter=-pair.jitter)
 
 
 class Supply:

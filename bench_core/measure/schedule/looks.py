@@ -14,8 +14,8 @@ from bench_core.measure.schedule.plan import LONGEST_SHARE, SHORTEST_SHARE, Plan
 from bench_core.project.policy import Policy
 from bench_core.records import Verdict
 
-# By default, rows that lean towards a flag may take this many times as long as the first look, and always a minute.
-_EXTRA_SHARE, _LEAST_EXTRA_SECONDS = 1.25, 60.0
+# By default, rows that lean towards a flag may take this many times as long as the first look, and always this long.
+_EXTRA_SHARE, _LEAST_EXTRA_SECONDS = 1.25, 90.0
 # Other open rows go on until measuring has cost what plain runs of the measured rows would, and always this long.
 _LEAST_SETTLING_SECONDS = 15.0
 # The part of the error rate that is kept for rows which the change does not seem to reach.

@@ -135,3 +135,18 @@ def test_a_ratio_that_moves_with_the_calls_is_told_from_noise(growth, least, mos
 def test_a_busy_machine_withholds_only_the_verdicts_that_it_could_have_caused(time, threads, expected):
     pairs = [paired.Pair(1.0, time, crowded=True, threads=threads)] * 5
     assert paired.judge({"a": pairs}, Policy(), 1)["a"].verdict == expected
+
+
+def test_medians_find_a_small_change_under_flicker_and_hide_no_rare_cost():
+    rng = np.random.default_rng(0)
+
+    def blocks(time, spike=0.0):
+        flicker = np.where(rng.random(20) < 0.15, 1.6, 1.0) * rng.lognormal(0, 0.005, 20)
+        return Blocks(20, tuple((time + spike * (np.arange(20) % 5 == 0)) * flicker))
+
+    sides = {"small": ((1,), (1.03,)), "rare": ((1,), (1, 2)), "traded": ((1, 2), (1.03,)), "equal": ((1,), (1,))}
+    rows = {name: [paired.pair(blocks(*old), blocks(*new)) for _ in range(12)] for name, (old, new) in sides.items()}
+    found = {name: each.verdict for name, each in paired.judge(rows, Policy(0.02), len(rows)).items()}
+    assert found == {"small": "slower", "rare": "slower", "traded": "faster", "equal": "unsure"}
+    means_alone = {"small": [paired.Pair(pair.base, pair.head) for pair in rows["small"]]}
+    assert paired.judge(means_alone, Policy(0.02), len(rows))["small"].verdict == "unsure"
