@@ -39,7 +39,10 @@ class Screens:
         estimate = Estimate(screen.log_ratio, max(self.deviation, _LEAST_ERROR))
         return Judgement(estimate, found, screen.base, screen.head, pairs=1, unconfirmed=False)
 
-    def followed_up(self, full: Judgement, threshold: float) -> Judgement:
-        """A row whose screen was off need not prove that it is the same. It is enough that the sign goes away."""
-        gone = full.verdict is Verdict.UNSURE and not full.suspect and self.agrees(full.estimate.log_ratio, threshold)
-        return replace(full, verdict=Verdict.SAME) if gone else full
+
+def followed_up(full: Judgement, threshold: float) -> Judgement:
+    """A row whose screen was off need not prove that it is the same. It is enough that the sign goes away."""
+    small = abs(full.estimate.log_ratio) <= max(math.log1p(threshold), _WIDEST)
+    return (
+        replace(full, verdict=Verdict.SAME) if full.verdict is Verdict.UNSURE and small and not full.suspect else full
+    )

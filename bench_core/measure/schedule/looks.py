@@ -7,17 +7,17 @@ from dataclasses import dataclass, replace
 from typing import Protocol
 
 from bench_core.judge import paired
-from bench_core.judge.screens import Screens
+from bench_core.judge.screens import Screens, followed_up
 from bench_core.measure.progress import Progress
 from bench_core.measure.schedule.evidence import Evidence
 from bench_core.measure.schedule.plan import LONGEST_SHARE, SHORTEST_SHARE, Plan, Sample
 from bench_core.project.policy import Policy
 from bench_core.records import Verdict
 
-# By default, rows that lean towards a flag may take this many times as long as the first look, and always this long.
-_EXTRA_SHARE, _LEAST_EXTRA_SECONDS = 1.25, 90.0
-# Other open rows go on until measuring has cost what plain runs of the measured rows would, and always this long.
-_LEAST_SETTLING_SECONDS = 15.0
+# By default, rows that lean towards a flag may take this share of the first look's time again, and always this long.
+_EXTRA_SHARE, _LEAST_EXTRA_SECONDS = 0.5, 90.0
+# Other open rows go on until measuring has cost what plain runs of the measured rows would, and always so long.
+_SETTLING_SHARE, _LEAST_SETTLING_SECONDS = 0.3, 15.0
 # The part of the error rate that is kept for rows which the change does not seem to reach.
 _UNREACHED_SHARE = 0.1
 
@@ -92,15 +92,15 @@ class Schedule:
         """What the pairs so far show. It may be asked at any time, also after `run` was interrupted."""
         live = {name: known for name, known in self._evidence.items() if not known.closed}
         full = {name: known for name, known in live.items() if not known.plan.screen}
-        followed_up = sum(not known.reached for known in full.values())
-        sharers = {n: self._family.sharers(reached=k.reached, followed_up=followed_up) for n, k in full.items()}
+        in_full = sum(not known.reached for known in full.values())
+        sharers = {n: self._family.sharers(reached=k.reached, followed_up=in_full) for n, k in full.items()}
         found = paired.judge({name: known.pairs for name, known in full.items()}, self._policy, sharers)
         for name, known in live.items():
             threshold = self._policy.threshold_for(name)
             if known.plan.screen and known.pairs:
                 found[name] = self._screens.judge(known.pairs[0], threshold)
             elif not known.reached and name in found:
-                found[name] = self._screens.followed_up(found[name], threshold)
+                found[name] = followed_up(found[name], threshold)
         return found
 
     def _first_look(self) -> dict[str, int]:
@@ -123,7 +123,8 @@ class Schedule:
         now = self._clock()
         latest = now + max(_LEAST_EXTRA_SECONDS, _EXTRA_SHARE * (now - began))
         plain = sum(known.plain_seconds() for known in self._evidence.values() if not known.plan.screen)
-        return min(latest, max(now + _LEAST_SETTLING_SECONDS, began + plain)), latest
+        least = max(_LEAST_SETTLING_SECONDS, _SETTLING_SHARE * (now - began))
+        return min(latest, max(now + least, began + plain)), latest
 
     def _affordable(self, judgements: Mapping[str, paired.Judgement], usual: float, leaning: float) -> dict[str, int]:
         """The open rows whose next look fits in their seconds: those with fewest pairs, then the largest changes.

@@ -15,7 +15,7 @@ from bench_core.measure.schedule.plan import LONGEST_SHARE, Plan
 BLOCK_SECONDS = 0.004
 _SHORTEST_SAMPLE = 0.02
 # A screen goes on for up to so many times that, or for three blocks, while its sides are this far apart.
-_LONGEST_SCREEN, _SCREEN_AGREES = 8, 0.04
+_LONGEST_SCREEN, _SCREEN_AGREES = 25, 0.04
 # It spends no more than this share of `max_time` on a warm-up.
 _SCREEN_WARM_UP = 0.2
 # Where a cycle would take longer than the first, a sample spends the second in its place.
