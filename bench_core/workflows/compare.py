@@ -49,7 +49,8 @@ def compare(context: Context, frontend: Frontend, request: CompareRequest) -> No
     if rules.settings != context.settings:
         suite = held_to(suite, rules, request.suite)
         notes.append("This change edits [tool.bench]. Thresholds, mutes and the gate are still the base's.")
-    suite = replace(suite, settings=suite.settings.model_copy(update={"fail_on": rules.fail_on}))
+    gated = (*suite.settings.fail_on, *rules.fail_on)
+    suite = replace(suite, settings=suite.settings.model_copy(update={"fail_on": gated}))
 
     # Whoever names a benchmark wants it measured, whatever the change reaches.
     trace = not (request.everything or request.only) and (dirty or base != head)
