@@ -51,10 +51,15 @@ def compared(folder, cases, *args, more=None, **options):
 
 
 def traced(folder, cases):
-    """Each test's causes, without timing anything."""
-    slow()
     project = Project(folder, suite(cases, 4))
     project.write(suite(cases, 5))
+    return causes_in(project)
+
+
+def causes_in(project):
+    """Each test's causes, without timing anything."""
+    slow()
+    folder = project.folder
     whole, harness = (
         Suite(Repository(folder), folder, Settings(python=sys.executable)),
         Pytest({"base": [], "head": []}),
