@@ -14,6 +14,7 @@ from bench_core.metrics import GPU_MEMORY, PEAK_MEMORY
 from bench_core.project.policy import Policy
 from bench_core.records import Hotspot, MetricChange, MetricVerdict
 
+_ONLY_A_RANGE = "Its peak is known only to lie in a wide range, so a change within that range may not show."
 _NOT_FOLLOWED = (
     "No function is named: the call took too long to follow, or a thread worked that was started before it. "
     "Following such a thread takes Python 3.12."
@@ -76,8 +77,9 @@ class Memory:
         peaks = [(each[BASE].peak, each[HEAD].peak) for each in passes]
         floors = [(each[BASE].floor, each[HEAD].floor) for each in passes]
         peak = judge_memory(PEAK_MEMORY, peaks, threshold, error, floors)
-        least = None if peak.change.verdict is MetricVerdict.SAME else threshold
-        doubts = base.doubt("The base's", least), head.doubt("The head's", least)
+        doubts = [base.doubt("The base's", threshold), head.doubt("The head's", threshold)]
+        if peak.change.verdict is MetricVerdict.SAME:  # Without figures, all such rows share one line of the report.
+            doubts = [_ONLY_A_RANGE] if base.doubt("Its") or head.doubt("Its") else []
         flagged = peak.change.verdict in (MetricVerdict.WORSE, MetricVerdict.BETTER)
         peak = peak.noting(FIRST_TOUCH) if flagged and (base.first_touch or head.first_touch) else peak
         leaks = base.leak("Base"), head.leak("Head")

@@ -39,6 +39,6 @@ def test_a_kernel_reaches_the_kernels_that_call_it_and_any_worker_process(tmp_pa
     project = Project(tmp_path, {**files, "test_suite.py": SUITE})
     project.write({KERNELS: files[KERNELS].replace("range(reward.size)", "range(0, reward.size)", 1)})
     found = causes_in(project)
-    assert [found[name][0].name for name in ("td0", "n_step")] == ["td0", "td0"]
-    assert not found["td1"]
+    runs = {name: [cause.name for cause in found[name] if cause.how == "runs"] for name in ("td0", "n_step", "td1")}
+    assert runs == {"td0": ["td0"], "n_step": ["td0"], "td1": []}
     assert any("child process" in (cause.why or "") for cause in found["workers"])
