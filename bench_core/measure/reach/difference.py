@@ -144,10 +144,10 @@ def of_trees(base: Path, head: Path, ignored: Collection[str] = ()) -> Differenc
 
 def _add_units(found: Difference, old: source.Module, new: source.Module) -> None:
     try:
-        codes_of = {BASE: [unit.code for unit in old.units], HEAD: [unit.code for unit in new.units]}
+        common = {unit.code for unit in old.units} & {unit.code for unit in new.units}
     except RecursionError:  # Generated code can nest deeper than it is possible to print.
-        codes_of = {}
-    if not (old.readable and new.readable and codes_of):
+        common = None
+    if common is None or not (old.readable and new.readable):
         found.unreadable.append(new.file)
         return
     groups: dict[tuple[str, str], dict[str, list[Unit]]] = defaultdict(lambda: {BASE: [], HEAD: []})
@@ -162,15 +162,16 @@ def _add_units(found: Difference, old: source.Module, new: source.Module) -> Non
         for side, other in ((BASE, HEAD), (HEAD, BASE)):
             found.units[side] += [unit for unit in group[side] if reordered or unit.code not in codes[other]]
             found.lone.update(() if group[other] else group[side])
-    before = {side: _before_each_effect(module, *codes_of.values()) for side, module in ((BASE, old), (HEAD, new))}
+    before = {side: _before_each_effect(module, common) for side, module in ((BASE, old), (HEAD, new))}
     for side, module in ((BASE, old), (HEAD, new)):
         moved = {code for code in before[side] if before[BASE].get(code) != before[HEAD].get(code)}
         found.units[side] += [unit for unit in module.units if unit.code in moved and unit not in found.units[side]]
 
 
-def _before_each_effect(module: source.Module, old: Collection[str], new: Collection[str]) -> dict[str, set[str]]:
+def _before_each_effect(module: source.Module, common: Collection[str]) -> dict[str, set[str]]:
     """The imports and effects that come before each effect, as when a variable is set before a library reads it."""
-    common, passed, found = set(old) & set(new), set[str](), {}
+    passed: set[str] = set()
+    found = {}
     for unit in (unit for unit in module.units if unit.code in common and (unit.acts or unit.kind == "import")):
         if unit.acts:
             found[unit.code] = set(passed)

@@ -30,8 +30,8 @@ class Mentions:
     any module.
 
     `stores` are the names and attributes outside the call under which it puts something. A function that `keeps` may
-    give a later caller what an earlier call made. `caches` says that a library does so for it. So does one that
-    `checks` an attribute which it, or a function that it calls, `fills`.
+    give a later caller what an earlier call made. So may one that `checks` an attribute which it, or a function that
+    it calls, `fills`. `caches` says that a library does so for it.
     """
 
     names: set[str] = field(default_factory=set)
