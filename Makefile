@@ -22,10 +22,10 @@ run: .venv/suite.installed
 	$(BIN)/bench serve $(ARGS)
 
 # mypy keeps only one core busy, so the tests start beside it.
-test: .venv/dev.installed .venv-oldest/installed
+test: .venv/dev.installed .venv-oldest/installed .venv-codspeed/installed
 	@$(MAKE) --no-print-directory --jobs 2 --keep-going lint pytest
 
-pytest: .venv/dev.installed .venv-oldest/installed
+pytest: .venv/dev.installed .venv-oldest/installed .venv-codspeed/installed
 	$(PYTEST) tests bench_suite --ignore $(AGREEMENT) --compile-backend eager -rsfE $(ARGS)
 
 quick: .venv/dev.installed
@@ -90,4 +90,11 @@ $(BIN)/python:
 .venv-oldest/installed:
 	$(PYTHON) -m venv .venv-oldest
 	.venv-oldest/bin/python -m pip install --quiet pytest==7.4.4 pytest-benchmark==4.0.0
+	@touch $@
+
+# A project that has CodSpeed's plugin and not pytest-benchmark, and tests that are coroutines.
+.venv-codspeed/installed:
+	$(PYTHON) -m venv .venv-codspeed
+	.venv-codspeed/bin/python -m pip install --quiet --constraint constraints.txt \
+		pytest pytest-codspeed==5.1.0 pytest-asyncio==1.5.0 "anyio[trio]"
 	@touch $@

@@ -6,16 +6,19 @@ branding:
 
 inputs:
   python:
-    description: The interpreter that has the project, pytest and pytest-benchmark installed.
+    description: The interpreter that has the project and its benchmarks' packages installed.
     default: python
   base-python:
     description: Another interpreter for the base side, if it needs other dependencies.
     default: ""
+  isolate:
+    description: If true, build each side's environment from its own lock or requirement files.
+    default: "false"
   pytest-args:
-    description: Arguments for pytest, quoted as in a shell. By default, pytest-args of [tool.bench].
+    description: Arguments for pytest or an asv suite, quoted as in a shell. By default, pytest-args of [tool.bench].
     default: ""
   working-directory:
-    description: The folder to run pytest in.
+    description: The folder to run the suite in.
     default: .
   testbed:
     description: A label for the machine. Each label gets its own comment.
@@ -94,6 +97,7 @@ runs:
         TESTBED: ${{ inputs.testbed }}
         ALL: ${{ inputs.all }}
         CACHE: ${{ inputs.cache }}
+        ISOLATE: ${{ inputs.isolate }}
         HEAD: ${{ github.event.pull_request.head.sha || github.sha }}
         LABEL: ${{ (github.event.action == 'labeled' || github.event.action == 'unlabeled') && 'true' || '' }}
       run: |
@@ -106,7 +110,7 @@ runs:
           *:) mode=run ;;
           *) refuse "The input stage is for pull_request and merge_group events." ;;
         esac
-        for switch in "all=${ALL:-false}" "cache=${CACHE:-false}"; do
+        for switch in "all=${ALL:-false}" "cache=${CACHE:-false}" "isolate=${ISOLATE:-false}"; do
           [[ ${switch#*=} =~ ^(true|false)$ ]] || refuse "The input ${switch%%=*} is true or false."
         done
         # By mode: the artifacts that it fetches, and the one that it keeps.
@@ -253,7 +257,7 @@ runs:
       if: inputs.cache == 'true' && contains(fromJSON('["compare", "measure", "run"]'), steps.job.outputs.mode)
       uses: actions/cache/restore@v6
       with:
-        path: ${{ steps.job.outputs.products }}
+        path: ${{ steps.job.outputs.products }}/setup
         key: ${{ steps.job.outputs.products-key }}
         restore-keys: ${{ steps.job.outputs.products-key }}
 
@@ -272,6 +276,7 @@ runs:
         INPUT_PYTEST_ARGS: ${{ inputs.pytest-args }}
         INPUT_TESTBED: ${{ inputs.testbed }}
         INPUT_BUDGET: ${{ inputs.budget }}
+        INPUT_ISOLATE: ${{ inputs.isolate }}
         INPUT_ALL: ${{ inputs.all }}
         INPUT_SHARD: ${{ inputs.shard }}
         INPUT_COUNT: ${{ inputs.shards }}
@@ -345,7 +350,7 @@ runs:
         && !endsWith(steps.products.outputs.cache-matched-key, steps.measure.outputs.products)
       uses: actions/cache/save@v6
       with:
-        path: ${{ steps.job.outputs.products }}
+        path: ${{ steps.job.outputs.products }}/setup
         key: ${{ steps.job.outputs.products-key }}${{ steps.measure.outputs.products }}
 
     - name: Comment

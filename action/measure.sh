@@ -4,7 +4,9 @@ set -euo pipefail
 # A set-up's products are reused only in an equal environment, so what differs from job to job is kept out of it.
 export -n MODE FOLDER "${!INPUT_@}"
 
-arguments=(--python "$INPUT_PYTHON" --testbed "$INPUT_TESTBED" --db "$FOLDER/bench.db" --fail-on "" --)
+arguments=(--python "$INPUT_PYTHON" --testbed "$INPUT_TESTBED" --db "$FOLDER/bench.db" --fail-on "")
+if [ "$INPUT_ISOLATE" = true ]; then arguments+=(--isolate); fi
+arguments+=(--)
 "$TOOL/bin/python" -I -c 'import shlex, sys
 for word in shlex.split(sys.argv[1]): print(word, end="\0")' "$INPUT_PYTEST_ARGS" > "$FOLDER/words"
 while IFS= read -r -d '' word; do arguments+=("$word"); done < "$FOLDER/words"
@@ -28,6 +30,6 @@ fi
 echo "status=$status" >> "$GITHUB_OUTPUT"
 
 # A cache entry cannot be changed, so the products' key says what they hold.
-if [ -n "$(find "$BENCH_CACHE" -type f -print -quit 2> /dev/null)" ]; then
-  echo "products=$(find "$BENCH_CACHE" -type f -exec sha256sum {} + | sort | sha256sum | cut -c-32)" >> "$GITHUB_OUTPUT"
+if [ -n "$(find "$BENCH_CACHE/setup" -type f -print -quit 2> /dev/null)" ]; then
+  echo "products=$(find "$BENCH_CACHE/setup" -type f -exec sha256sum {} + | sort | sha256sum | cut -c-32)" >> "$GITHUB_OUTPUT"
 fi

@@ -19,6 +19,12 @@ class Format(StrEnum):
     JSON = "json"
 
 
+class Harness(StrEnum):
+    PYTEST = "pytest"
+    ASV = "asv"
+    COMMANDS = "commands"
+
+
 def _parser(parse: Callable[[str], float]) -> Callable[[str], float]:
     def parse_or_explain(text: str) -> float:
         try:
@@ -83,7 +89,24 @@ ServerOption = Annotated[
 
 PythonOption = Annotated[
     str | None,
-    typer.Option("--python", metavar="PATH", help="The interpreter that runs the suite.  [default: bench's own]"),
+    typer.Option(
+        "--python",
+        metavar="PATH",
+        help="The interpreter that runs the suite.  [default: bench's own, or the project's]",
+    ),
+]
+HarnessOption = Annotated[Harness | None, typer.Option("--harness", help="The kind of suite.  [default: found]")]
+IsolateOption = Annotated[
+    bool | None,
+    typer.Option("--isolate/--no-isolate", help="Build each side's environment from its own dependency files."),
+]
+NeedsOption = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--needs",
+        metavar="NAME",
+        help="An extra, group, requirement file or package for --isolate. May be repeated.  [default: guessed]",
+    ),
 ]
 SetupOption = Annotated[
     str | None,

@@ -5,7 +5,7 @@ from .analysis.shifts import Shift, ShiftGroup, find_shifts
 from .errors import BenchError
 from .formats import find_files, read_comparison, read_file, read_run
 from .project.policy import Policy, failing_rows
-from .project.settings import Declared, Settings, load_settings
+from .project.settings import Command, Declared, Settings, load_settings
 from .records import (
     Cause,
     Code,
@@ -38,6 +38,7 @@ __all__ = [
     "BenchmarkHistory",
     "Cause",
     "Code",
+    "Command",
     "Comparison",
     "ComparisonSummary",
     "Declared",

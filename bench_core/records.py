@@ -68,6 +68,7 @@ def _require_unique(keys: Iterable[tuple[str, str]]) -> None:
 Text = Annotated[str, BeforeValidator(_storable)]
 Name = Annotated[str, Field(min_length=1, max_length=MAX_NAME_LENGTH), BeforeValidator(_storable)]
 Label = Annotated[str, Field(min_length=1, max_length=MAX_LABEL_LENGTH), BeforeValidator(_storable)]
+SuiteOption = Annotated[str, Field(pattern=r"^--(isolate$|harness=|needs=)"), BeforeValidator(_storable)]
 Details = Annotated[dict[str, Any], BeforeValidator(_storable)]
 Time = Annotated[datetime, AfterValidator(_utc)]
 Count = Annotated[int, Field(ge=0, lt=2**63)]
@@ -413,7 +414,8 @@ class Comparison(Record):
     partial: bool = Field(default=False, description="Measuring was cut short. No store takes it.")
     notes: tuple[Text, ...] = ()
     uncovered: tuple[Code, ...] = Field(default=(), description="Changed functions that no benchmark runs.")
-    arguments: tuple[Text, ...] = Field(default=(), description="What was typed for pytest, after `--`.")
+    arguments: tuple[Text, ...] = Field(default=(), description="What was typed for the suite, after `--`.")
+    options: tuple[SuiteOption, ...] = Field(default=(), description="The typed options that made the suite run.")
     rows: tuple[Row, ...] = Field(max_length=MAX_BENCHMARKS)
 
     @model_validator(mode="after")

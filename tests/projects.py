@@ -54,6 +54,11 @@ def oldest_python():
     return require(str(Path(__file__).parents[1] / ".venv-oldest" / "bin" / "python"))
 
 
+def codspeed_python():
+    """An interpreter with pytest-codspeed, pytest-asyncio, anyio and trio, and no pytest-benchmark."""
+    return require(str(Path(__file__).parents[1] / ".venv-codspeed" / "bin" / "python"))
+
+
 def environment(folder, files):
     """A virtual environment that sees this one's packages, with `files` installed."""
     subprocess.run([sys.executable, "-m", "venv", "--without-pip", folder], check=True)
@@ -103,6 +108,16 @@ class Project:
 
     def compare(self, *args, **options):
         return json.loads(self.bench("compare", "--format", "json", *args, **options).stdout)
+
+
+def without_pytest(folder, files):
+    """A project with no suite for pytest. Its clock needs no pytest either."""
+    clock = CLOCK.replace("import pytest", "").partition("fake =")[0]
+    return Project(folder, {"test_suite.py": None, "pytest.ini": None, "clock.py": clock, **files})
+
+
+def by_name(comparison):
+    return {row["name"]: row for row in comparison["rows"]}
 
 
 def takes(seconds):

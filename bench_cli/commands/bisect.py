@@ -22,7 +22,10 @@ def bisect(
     threshold: options.ThresholdOption = None,
     budget: options.BudgetOption = None,
     timeout: options.TimeoutOption = None,
+    harness: options.HarnessOption = None,
     python: options.PythonOption = None,
+    isolate: options.IsolateOption = None,
+    needs: options.NeedsOption = None,
     setup: options.SetupOption = None,
     exclusive: options.ExclusiveOption = False,
     fixed_allocator: options.AllocatorOption = None,
@@ -31,7 +34,7 @@ def bisect(
 ) -> None:
     """Find the commit behind a slowdown, or behind a worse metric.
 
-    Arguments after -- go to pytest. --budget applies to each step.
+    Arguments after -- go to pytest, or select an asv suite's benchmarks. --budget applies to each step.
     """
     from bench_cli.terminal import Terminal
     from bench_core.project.context import Context
@@ -40,7 +43,10 @@ def bisect(
 
     suite = SuiteOptions(
         pytest_args=tuple(context.obj) or None,
+        harness=harness and harness.value,
         python=python,
+        isolate=isolate,
+        needs=tuple(needs or ()) or None,
         setup=setup,
         budget=budget,
         timeout=timeout,

@@ -55,7 +55,10 @@ def compare(
     benchmarks: Annotated[
         Definition | None, typer.Option(help="Run this side's benchmark files on both sides.  [default: each its own]")
     ] = None,
+    harness: options.HarnessOption = None,
     python: options.PythonOption = None,
+    isolate: options.IsolateOption = None,
+    needs: options.NeedsOption = None,
     base_python: Annotated[str | None, typer.Option(metavar="PATH", help="Another interpreter for the base.")] = None,
     setup: options.SetupOption = None,
     reuse_setup: Annotated[
@@ -77,7 +80,7 @@ def compare(
 ) -> None:
     """Compare two revisions in lock step, and store the result.
 
-    Arguments after -- go to pytest, as in: bench compare main -- benchmarks -k gae
+    Arguments after -- go to pytest, or select an asv suite's benchmarks: bench compare main -- benchmarks -k gae
     """
     from bench_cli.terminal import Terminal
     from bench_core.project.context import Context
@@ -87,7 +90,10 @@ def compare(
 
     suite = SuiteOptions(
         pytest_args=tuple(context.obj) or None,
+        harness=harness and harness.value,
         python=python,
+        isolate=isolate,
+        needs=tuple(needs or ()) or None,
         setup=setup,
         reuse_setup=reuse_setup,
         budget=budget,

@@ -1,9 +1,15 @@
 """`bench init`."""
 
+import shlex
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
+
+from bench_cli import options
+
+if TYPE_CHECKING:
+    from bench_core.workflows.init import Setup
 
 app = typer.Typer()
 
@@ -20,18 +26,32 @@ def init(
     ] = None,
     install: Annotated[
         str | None,
-        typer.Option(metavar="COMMAND", help="How a job installs the project.  [default: guessed, with pip]"),
+        typer.Option(metavar="COMMAND", help="How a job installs the project.  [default: guessed]"),
     ] = None,
     shards: Annotated[int, typer.Option(metavar="N", help="How many jobs share a pull request's measuring.")] = 1,
+    harness: options.HarnessOption = None,
+    isolate: options.IsolateOption = None,
+    check: Annotated[bool, typer.Option("--check/--no-check", help="Try the job in a clean copy first.")] = True,
 ) -> None:
     """Write GitHub workflows and [tool.bench]. Nothing is overwritten.
 
     Arguments after -- become pytest-args.
     """
+    from bench_cli.progress import progress_display
     from bench_cli.terminal import tell
     from bench_core.workflows.init import PULL_REQUEST_WORKFLOW, initialise
 
-    setup = initialise(Path.cwd(), action=action, install=install, pytest_args=context.obj or (), shards=shards)
+    with progress_display() as progress:
+        setup = initialise(
+            Path.cwd(),
+            action=action,
+            install=install,
+            pytest_args=context.obj or (),
+            shards=shards,
+            harness=harness and harness.value,
+            isolate=isolate,
+            check=progress if check else None,
+        )
     for path, written in setup.workflows.items():
         print(f"Wrote {path}" if written else f"Kept  {path}, which exists already")
     if setup.added_settings:
@@ -42,15 +62,25 @@ def init(
             tell("warning: the arguments after -- were not saved. Put them in pytest-args, under [tool.bench].")
     if shards > 1 and not setup.workflows[PULL_REQUEST_WORKFLOW]:
         tell(f"warning: --shards changed nothing. Move {PULL_REQUEST_WORKFLOW} away, and run this again.")
-    if not any(setup.workflows.values()):
-        return
-    plan = setup.plan
+    if any(setup.workflows.values()):
+        _tell_plan(setup)
+    for line in setup.rehearsal.report() if setup.rehearsal else ():
+        tell(line)
+
+
+def _tell_plan(setup: "Setup") -> None:
+    from bench_cli.terminal import tell
+
+    plan, suite = setup.plan, shlex.join([setup.settings.harness or "", *setup.settings.pytest_args])
+    install = plan.script.replace("\n", "\n" + " " * 18) or (
+        "by --isolate, for each side" if plan.isolate else "nothing"
+    )
     tell(
         f"\nCheck these in the workflows, then commit and push:\n  Default branch  {plan.default_branch}\n"
-        f"  Python          {plan.python}\n  Install         {plan.install}"
+        f"  Suite           {suite}\n  Python          {plan.python}\n  Install         {install}"
     )
     if setup.needs_vendoring:
         tell(
             "\nThis copy of the tool did not come from GitHub, so the workflows expect its source in\n"
-            f"{plan.action}. Commit it there, or change their `uses:` lines to OWNER/REPO@REF."
+            f"{plan.action}. Commit it there, or change their `uses:` lines to OWNER/REPO@REF, as --action does."
         )

@@ -14,7 +14,10 @@ def run(
     fail_on: options.FailOnOption = None,
     threshold: options.ThresholdOption = None,
     timeout: options.TimeoutOption = None,
+    harness: options.HarnessOption = None,
     python: options.PythonOption = None,
+    isolate: options.IsolateOption = None,
+    needs: options.NeedsOption = None,
     setup: options.SetupOption = None,
     fixed_allocator: options.AllocatorOption = None,
     output: options.OutputOption = None,
@@ -26,7 +29,8 @@ def run(
 ) -> None:
     """Measure the working tree and store the run.
 
-    Arguments after -- go to pytest. --fail-on judges the run as `bench report` would.
+    Arguments after -- go to pytest, or select an asv suite's benchmarks.
+    --fail-on judges the run as `bench report` would.
     """
     from bench_cli.terminal import Terminal
     from bench_core.project.context import Context
@@ -35,7 +39,10 @@ def run(
 
     suite = SuiteOptions(
         pytest_args=tuple(context.obj) or None,
+        harness=harness and harness.value,
         python=python,
+        isolate=isolate,
+        needs=tuple(needs or ()) or None,
         setup=setup,
         timeout=timeout,
         fixed_allocator=fixed_allocator,

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from bench_core.analysis.readings import other_version
 from bench_core.analysis.rows import absent_row, is_usable, plain_row, rebased_row
+from bench_core.formats import asv
 from bench_core.judge.history import Key
 from bench_core.judge.readings import Finding, Reading, Readings
 from bench_core.judge.verdict import Estimate
@@ -26,6 +27,8 @@ class Match:
     def row(self, finding: Finding) -> Row:
         readings, estimate = self.readings, finding.estimate
         compared = finding.verdict is not Verdict.INCOMPARABLE
+        flagged = finding.verdict in (Verdict.SLOWER, Verdict.FASTER)
+        assumed = flagged and asv.is_direction_assumed(self.head.name, readings.metric)
         return Row(
             name=self.head.name,
             unit=readings.metric.shown_unit,
@@ -35,7 +38,7 @@ class Match:
             low=estimate.low if estimate else None,
             high=estimate.high if estimate else None,
             verdict=finding.verdict,
-            notes=finding.notes,
+            notes=(*finding.notes, *[asv.ASSUMED] * assumed),
             mean=self.head.mean,
             max=self.head.max,
         )

@@ -21,6 +21,7 @@ def repeat_commands(comparison: Comparison, rows: Iterable[Row]) -> dict[str, st
     if comparison.method is not Method.PAIRED or revisions is None or not _has_its_arguments(comparison):
         return {}
     options = [] if comparison.threshold == DEFAULT_THRESHOLD else ["--threshold", threshold(comparison.threshold)]
+    options += comparison.options
     options += ["--", *comparison.arguments] if comparison.arguments else []
     lines = {
         row.name: f"bench compare {revisions} {shlex.join(['--only', row.name, *options])}"

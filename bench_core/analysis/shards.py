@@ -5,6 +5,7 @@ from collections import Counter, defaultdict
 from collections.abc import Collection, Mapping
 
 from bench_core.errors import BenchError
+from bench_core.names import parts as name_parts
 from bench_core.records import Code, Comparison
 
 # Even a benchmark that is skipped has to be collected, and free ones must not pile up in one shard.
@@ -33,7 +34,7 @@ def shard_names(names: Collection[str], index: int, count: int, costs: Mapping[s
 
 
 def _file(name: str) -> str:
-    return name.partition("::")[0]
+    return name_parts(name).home
 
 
 def _filled(names: Collection[str], costs: Mapping[str, float]) -> dict[str, float]:
@@ -94,7 +95,7 @@ def _require_each_once(parts: Mapping[str, Comparison], expected: int) -> None:
     else:
         return
     raise BenchError(
-        f"the shards were dealt differently: {sign}. Give each the same --costs file and the same pytest arguments"
+        f"the shards were dealt differently: {sign}. Give each the same --costs file and the same arguments after --"
     )
 
 

@@ -25,7 +25,8 @@ def read_file(path: Path | str, max_bytes: int = MAX_FILE_BYTES) -> list[Run | C
     document = None
     try:
         document = load_document(Path(path), max_bytes)
-        return list(_reader(document)(document))
+        reader = _reader(document)
+        return list(asv.read(document, asv.read_index(Path(path))) if reader is asv.read else reader(document))
     except FormatError as error:
         raise BenchError(f"{path} {error}") from error
     except ValidationError as error:

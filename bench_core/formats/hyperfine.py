@@ -135,7 +135,15 @@ def _result(name: str, fields: dict[str, Any], codes: list[int | None], extra: d
         fields |= {"status": Status.FAILED, "note": f"{failures} of {len(codes)} runs ended in an error."}
     elif any(codes):
         fields["note"] = f"Every run exited with status {codes[0]}."
-    return Result(name=name, details=details(extra or {}), **fields)
+    return Result(name=_with_parameters(name, lookup(extra, "parameters")), details=details(extra or {}), **fields)
+
+
+def _with_parameters(name: str, parameters: Any) -> str:
+    """A scan's values that the name does not show, as when the command is named or only `--prepare` uses them."""
+    given = parameters.items() if isinstance(parameters, dict) else ()
+    values = {key: str(value.get("value") if isinstance(value, dict) else value) for key, value in given}
+    unseen = [f"{key}={value}" for key, value in sorted(values.items()) if value not in name]
+    return shortened(f"{name} ({', '.join(unseen)})") if unseen else name
 
 
 def _numbered(results: list[Result]) -> tuple[Result, ...]:

@@ -6,6 +6,7 @@ from typing import Any
 
 from pydantic import TypeAdapter, ValidationError
 
+from bench_core.formats import asv
 from bench_core.formats.fields import Number, lookup
 from bench_core.formats.units import Unit
 from bench_core.metrics import Metric
@@ -44,7 +45,15 @@ def with_declared(run: Run, declared: Sequence[Metric]) -> Run:
     """Another tool's run with the declared numbers of `extra_info` as readings, and its counters as declared."""
     if not declared or run.source == Run.model_fields["source"].default:
         return run
-    return run.replace(results=[_with_declared(result, declared) for result in run.results])
+    results = [_with_declared(result, declared) for result in run.results]
+    if run.source == "asv":
+        results = [each.replace(higher_is_better=_is_higher_better(each, declared)) for each in results]
+    return run.replace(results=results)
+
+
+def _is_higher_better(result: Result, declared: Sequence[Metric]) -> bool:
+    directions = {metric.name: metric.higher_is_better for metric in declared}
+    return asv.unit_of(result.name, result.unit, directions).higher_is_better
 
 
 def _with_declared(result: Result, declared: Sequence[Metric]) -> Result:

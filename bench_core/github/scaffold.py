@@ -2,24 +2,22 @@
 
 import json
 import re
-import shlex
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from packaging.specifiers import InvalidSpecifier, SpecifierSet
 
 from bench_core.errors import BenchError
+from bench_core.github.installing import guess_install
 from bench_core.project.pyproject import parse_pyproject, read_pyproject, table
 from bench_core.text import EncodingError, decode
 
 __all__ = ["Plan", "guess_install", "guess_python", "with_settings", "workflows"]
 
 _WORKFLOWS = ("bench-pull-request.yml", "bench-comment.yml", "bench-default-branch.yml")
-_EXTRAS = ("bench", "benchmark", "benchmarks", "test", "tests", "testing", "dev")
 _ENCODINGS = ("utf-8", "utf-16-le", "utf-16-be", "utf-32-le", "utf-32-be")
 
 # Jinja's usual braces belong to GitHub's own expressions.
@@ -46,6 +44,15 @@ class Plan:
     install: str
     folder: str = "."
     shards: int = 1
+    isolate: bool = False
+
+    @property
+    def script(self) -> str:
+        """The install step. The pip that comes with an older Python knows no groups."""
+        needs_new_pip = (
+            self.install.startswith("python -m pip install") and " --group " in self.install.partition("\n")[0]
+        )
+        return "python -m pip install --upgrade pip\n" * needs_new_pip + self.install
 
 
 def workflows(plan: Plan) -> dict[str, str]:
@@ -54,13 +61,17 @@ def workflows(plan: Plan) -> dict[str, str]:
     return {name: _templates.get_template(name).render(plan=plan, branch_pattern=pattern) for name in _WORKFLOWS}
 
 
-def with_settings(content: bytes, pytest_args: Sequence[str]) -> bytes | None:
+def with_settings(
+    content: bytes, pytest_args: Sequence[str], *, harness: str | None = None, isolate: bool = False
+) -> bytes | None:
     """A `pyproject.toml` with `[tool.bench]` added in its own encoding and line ends. None if it has one."""
     if "bench" in table(parse_pyproject(content, "pyproject.toml"), "tool"):
         return None
     text = decode(content)
     gap = "" if not text else "\n" if text.endswith("\n") else "\n\n"
-    addition = gap + _templates.get_template("settings.toml").render(arguments=list(pytest_args))
+    addition = gap + _templates.get_template("settings.toml").render(
+        arguments=list(pytest_args), harness=harness, isolate=isolate
+    )
     if "\r\n" in text:
         addition = addition.replace("\n", "\r\n")
     # The codec that read the file may write another byte order, and a second mark.
@@ -71,20 +82,6 @@ def with_settings(content: bytes, pytest_args: Sequence[str]) -> bytes | None:
     except BenchError as error:
         raise BenchError(f"[tool.bench] cannot be appended to pyproject.toml; add it by hand. {error}") from error
     return extended
-
-
-def guess_install(folder: Path) -> str:
-    """A command that installs the project in `folder` and what its benchmarks need."""
-    pyproject = read_pyproject(folder)
-    words = ["python", "-m", "pip", "install"]
-    for name in ("requirements.txt", "requirements-dev.txt", "requirements-test.txt"):
-        words += ["-r", name] if (folder / name).is_file() else []
-    if "project" in pyproject or "build-system" in pyproject or (folder / "setup.py").is_file():
-        extra = _likeliest(table(pyproject, "project", "optional-dependencies"))
-        words += ["-e", f".[{extra}]" if extra else "."]
-    if group := _likeliest(table(pyproject, "dependency-groups")):
-        words += ["--group", group]
-    return shlex.join([*words, "pytest", "pytest-benchmark"])
 
 
 def guess_python(folder: Path, own: int) -> str:
@@ -109,8 +106,3 @@ def _pinned_python(path: Path) -> str | None:
     except EncodingError as error:
         raise BenchError(f"{path} {error}") from error
     return pinned[1] if pinned else None
-
-
-def _likeliest(offered: Mapping[str, Any]) -> str | None:
-    """The extra or dependency group that is likeliest to hold what benchmarks need."""
-    return next((name for name in _EXTRAS if name in offered), None)

@@ -1,8 +1,9 @@
 """Two copies compared: the suite as each side has it, and then the trials."""
 
 import posixpath
+import re
 import time
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
@@ -38,15 +39,17 @@ class Comparing:
         workspace: Workspace,
         suite: Suite,
         copies: Collection[Copy],
-        harness: Harness,
+        harnesses: Mapping[str, Harness],
         policy: Policy,
         progress: Progress,
     ) -> None:
-        self._suite, self._harness = suite, harness
+        self._suite, self._harnesses = suite, harnesses.values()
+        self._support = {name for harness in self._harnesses for name in harness.support_files}
         self._copies, self._policy, self._progress = {copy.side: copy for copy in copies}, policy, progress
         self._rows: dict[str, Row] = {}
         self._trials: dict[str, LockStep] = {}
-        self._collector = Collector(workspace, suite.settings, self._copies, harness)
+        self._collector = Collector(workspace, suite.settings, self._copies, harnesses)
+        self._narrowed = False
         self.main: LockStep | None = None
         self.notes: list[str] = []
 
@@ -64,6 +67,7 @@ class Comparing:
 
     def run(self, scope: Scope, started: float) -> None:
         """The budget began at `started`."""
+        self._narrowed = scope.narrowed or scope.only is not None
         if scope.benchmarks:
             self._all_from(scope.benchmarks, scope, started)
         else:
@@ -126,6 +130,11 @@ class Comparing:
         return between(self._copies[BASE], self._copies[HEAD], patterns)
 
     def _measure(self, main: LockStep, difference: Difference | None, edited: Collection[str], started: float) -> None:
+        if not self._narrowed:
+            names = {name for found in main.pairs.found.values() for name in found}
+            for warning in self._policy.idle_patterns(names):
+                self._progress.say(f"warning: {warning}")
+                self.notes.append(warning)
         if difference:
             main.trace(difference, edited)
             self.notes += main.reach.notes
@@ -162,21 +171,23 @@ class Comparing:
 
     def _benchmark_files(self, pairs: Pairs) -> set[str]:
         holders = {each.file for found in pairs.found.values() for each in found.values() if each.file}
-        support, more = self._harness.support_files, self._suite.settings.benchmark_paths
-        return files.benchmark_files(self._copies.values(), holders, support, self._project(), more)
+        project, own = self._project(), [PurePosixPath(each) for harness in self._harnesses for each in harness.folders]
+        more = [*own, *(project / path for path in self._suite.settings.benchmark_paths)]
+        return files.benchmark_files(self._copies.values(), holders, self._support, project, more)
 
     def _edited(self, pairs: Pairs, defining: set[str]) -> set[str]:
         base, head = (partial(files.content, self._copies[side]) for side in (BASE, HEAD))
-        edits, suite = Edits(defining, base, head, self._harness.support_files), self._suite
-        # Other arguments may mean other sizes.
+        edits, suite = Edits(defining, base, head, self._support), self._suite
+        # Other arguments or variables may mean other sizes.
         rearranged = suite.base_settings is not None and suite.base_settings.pytest_args != suite.settings.pytest_args
+        rearranged |= self._copies[BASE].asv.env != self._copies[HEAD].asv.env
         old, new = pairs.found[BASE], pairs.found[HEAD]
         return {
             name
             for name in old.keys() & new.keys()
             if rearranged
             or (old[name].definition, old[name].parameters) != (new[name].definition, new[name].parameters)
-            or ((file := new[name].file) and edits.touch(name, file))
+            or ((file := new[name].file) and edits.touch(name, file, new[name].names))
         }
 
 
@@ -191,4 +202,5 @@ def _not_loaded(pairs: Pairs, name: str, definition: str) -> str | None:
 def _gist(error: BenchError) -> str:
     """The exception that a failed start ended on, or else the message's first line."""
     lines = str(error).splitlines()
-    return next((line[1:].strip() for line in reversed(lines) if line.startswith("E ")), lines[0].rstrip(":"))
+    errors = (found[1] for line in reversed(lines) if (found := re.match(r"(?:E +|(?=\w+Error: ))(.*)", line)))
+    return next(errors, lines[0].rstrip(":"))

@@ -5,9 +5,11 @@ from contextlib import suppress
 from dataclasses import replace
 
 from bench_core.analysis.shards import shard_names
+from bench_core.judge.paired import Judgement
 from bench_core.measure import results
 from bench_core.measure.explain.explainer import Explainer
 from bench_core.measure.metrics.compared import Metrics
+from bench_core.measure.metrics.gauges import Gauges
 from bench_core.measure.progress import Progress
 from bench_core.measure.reach.difference import Difference
 from bench_core.measure.reach.tracing import Reach, find_reach
@@ -40,7 +42,11 @@ class LockStep:
         self._plans = {name: Plan(exclusive=_is_exclusive(name, pairs, settings)) for name in names}
         # The first pair must meet what the benchmarks that are not measured here leave behind.
         earlier = Earlier.FILE if shard is None and only is None else Earlier.SUITE
-        self.evidence = {n: Evidence(replace(plan, earlier=earlier)) for n, plan in self._plans.items() if n in chosen}
+        self._names = [name for name in names if name in chosen]
+        self._gauges = Gauges(pairs, self._names, policy, rows=len(names) + others)
+        self.evidence = {
+            n: Evidence(replace(self._plans[n], earlier=earlier)) for n in self._names if n not in self._gauges
+        }
         self.shard = Shard(index=shard[0], count=shard[1], rows=len(names)) if shard else None
         self.pairs = pairs
         self.reach = Reach({})
@@ -74,21 +80,22 @@ class LockStep:
     def run(self, started: float) -> None:
         """The budget began at `started`."""
         self._schedule.run(started)
+        self._gauges.measure(self._progress, [name for name, causes in self.reach.causes.items() if not causes])
         self.metrics.measure()
         with suppress(DoesNotRun):  # The verdicts stand without their explanation.
-            self._explainer.profile(self.rows())
+            self._explainer.profile([row for row in self.rows() if row.name in self.evidence])
 
     def rows(self) -> tuple[Row, ...]:
         """A row for each benchmark, also if `run` was interrupted."""
         judgements = self._schedule.judgements()
-        rows = (
-            results.row(name, known, judgements.get(name), self._policy.threshold_for(name))
-            if known.closed or name in judgements
-            else Row(name=name, verdict=Verdict.UNSURE, notes=(_CUT_SHORT,))
-            for name, known in self.evidence.items()
-        )
-        whole = (self._with_reach(self._explainer.add_to(self.metrics.add_to(row))) for row in rows)
-        return tuple(map(self._policy.mark, whole))
+        rows = (self._gauges.row(n) if n in self._gauges else self._timed(n, judgements.get(n)) for n in self._names)
+        return tuple(self._policy.mark(self._with_reach(row)) for row in rows)
+
+    def _timed(self, name: str, judgement: Judgement | None) -> Row:
+        row = Row(name=name, verdict=Verdict.UNSURE, notes=(_CUT_SHORT,))
+        if self.evidence[name].closed or judgement:
+            row = results.row(name, self.evidence[name], judgement, self._policy.threshold_for(name))
+        return self._explainer.add_to(self.metrics.add_to(row))
 
     def _with_reach(self, row: Row) -> Row:
         if (causes := self.reach.causes.get(row.name)) is None:

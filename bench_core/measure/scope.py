@@ -9,7 +9,8 @@ class Scope:
     """The whole suite, one `shard` of it, or `only` some names. `costs` are seconds by name, to balance shards.
 
     `benchmarks` names the side whose benchmark files both are to run. With `trace`, a benchmark that the change does
-    not reach is only screened. Without `trials`, each side runs only its own definitions.
+    not reach is only screened. Without `trials`, each side runs only its own definitions. `narrowed`
+    says that the harness's arguments select a part of the suite.
     """
 
     shard: tuple[int, int] | None = None
@@ -18,3 +19,4 @@ class Scope:
     benchmarks: str | None = None
     trace: bool = False
     trials: bool = True
+    narrowed: bool = False

@@ -4,19 +4,20 @@ import fnmatch
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field
 
+from bench_core.metrics import BYTES, PEAK_MEMORY
+from bench_core.names import parts
 from bench_core.records import Comparison, MetricVerdict, Row, Verdict
 
 DEFAULT_THRESHOLD = 0.05
 
 
 def matches(name: str, patterns: Iterable[str]) -> bool:
-    """Whether a pattern covers the whole name, or the test's name without its file, class or parameters.
+    """Whether a pattern covers the whole name, or the function's name without its file, class or parameters.
 
     `*` and `?` are wildcards. Brackets are literal, because benchmark ids are full of them.
     """
-    path, bracket, parameters = name.partition("[")
-    test = path.rpartition("::")[2]
-    forms = (name, path, test, test + bracket + parameters)
+    stem, _, own, parameters = parts(name)
+    forms = (name, stem, own, own + parameters)
     return any(fnmatch.fnmatchcase(form, p.replace("[", "[[]")) for p in patterns for form in forms)
 
 
@@ -26,6 +27,8 @@ class Policy:
     thresholds: Mapping[str, float] = field(default_factory=dict)
     mute: tuple[str, ...] = ()
     metric_thresholds: Mapping[str, float] = field(default_factory=dict)
+    directions: Mapping[str, bool] = field(default_factory=dict)
+    """Whether higher is better, for each declared metric."""
 
     def threshold_for(self, name: str, metric: str | None = None) -> float:
         """The metric's own threshold, or that of the first pattern that matches, or else the general one."""
@@ -33,6 +36,15 @@ class Policy:
             return self.metric_thresholds[metric]
         own = (value for pattern, value in self.thresholds.items() if matches(name, [pattern]))
         return next(own, self.threshold)
+
+    def idle_patterns(self, names: Collection[str]) -> list[str]:
+        """A warning for each pattern that matches none of a whole suite's `names`."""
+        return [
+            f"The pattern {pattern!r} in `{setting}` matches no benchmark."
+            for setting, patterns in (("mute", self.mute), ("thresholds", self.thresholds))
+            for pattern in patterns
+            if not any(matches(name, [pattern]) for name in names)
+        ]
 
     def mark(self, row: Row) -> Row:
         """Record on a row that it is muted, or has a threshold of its own."""
@@ -45,7 +57,10 @@ class Policy:
 def offences(row: Row) -> set[str]:
     """The words of a gate that would stop this row: its verdicts, and each metric that is worse, also in its trial."""
     metrics = [*row.metrics.items(), *(row.trial.metrics.items() if row.trial else ())]
-    return {*row.verdicts, *(name for name, each in metrics if each.verdict is MetricVerdict.WORSE)}
+    worse = [name for name, each in metrics if each.verdict is MetricVerdict.WORSE]
+    if row.unit == BYTES and row.reported is Verdict.SLOWER and parts(row.name).own.lower().startswith("peakmem"):
+        worse.append(PEAK_MEMORY.name)  # asv's benchmark of that very thing.
+    return {*row.verdicts, *worse}
 
 
 def failing_rows(comparison: Comparison, fail_on: Collection[str]) -> list[Row]:

@@ -1,4 +1,4 @@
-"""Reading a `pyproject.toml`."""
+"""Reading a `pyproject.toml`, and other TOML files."""
 
 import tomllib
 from pathlib import Path
@@ -20,7 +20,11 @@ def parse_pyproject(content: bytes, source: str) -> dict[str, Any]:
 
 def read_pyproject(folder: Path) -> dict[str, Any]:
     """The folder's own `pyproject.toml`, or an empty document if it has none."""
-    path = folder / "pyproject.toml"
+    return read_toml(folder / "pyproject.toml")
+
+
+def read_toml(path: Path) -> dict[str, Any]:
+    """An empty document if there is no such file."""
     try:
         return parse_pyproject(path.read_bytes(), str(path)) if path.is_file() else {}
     except OSError as error:

@@ -36,6 +36,16 @@ def _one_or_many(value: Any) -> Any:
     return [value] if isinstance(value, str) else value
 
 
+def _shell_line(line: str) -> str:
+    if not line.strip() or "\0" in line:
+        raise ValueError("write a shell line, such as \"python -c 'import shop'\"")
+    return line
+
+
+def _as_table(value: Any) -> Any:
+    return {"run": value} if isinstance(value, str) else value
+
+
 def _all_or_patterns(value: Any) -> Any:
     return (["*"] if value else []) if isinstance(value, bool) else value
 
@@ -71,6 +81,8 @@ def _metric_name(name: str) -> str:
 Threshold = Annotated[float, BeforeValidator(parse_threshold)]
 Duration = Annotated[float, BeforeValidator(parse_duration)]
 Patterns = Annotated[tuple[str, ...], BeforeValidator(_one_or_many)]
+ShellLine = Annotated[str, AfterValidator(_shell_line)]
+HarnessName = Literal["pytest", "asv", "commands"]
 
 
 class Declared(BaseModel):
@@ -84,6 +96,15 @@ class Declared(BaseModel):
     threshold: Threshold | None = None
 
 
+class Command(BaseModel):
+    """An entry of `[tool.bench.commands]`: a shell line to time, and one that runs untimed before each time."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    run: ShellLine
+    prepare: ShellLine | None = None
+
+
 class Settings(BaseModel):
     """Keys are written with hyphens. Command-line options override them."""
 
@@ -93,6 +114,10 @@ class Settings(BaseModel):
     testbed: Label | None = None
     default_branch: Label | None = None
     pytest_args: Annotated[tuple[str, ...], BeforeValidator(_words)] = ()
+    harness: HarnessName | None = None
+    commands: dict[Label, Annotated[Command, BeforeValidator(_as_table)]] = {}
+    isolate: bool = False
+    needs: Patterns = ()
     setup: str | None = None
     setup_inputs: Patterns = ()
     reuse_setup: bool = True
@@ -119,7 +144,9 @@ class Settings(BaseModel):
 
     def policy(self, threshold: float | None = None) -> Policy:
         of_metrics = {name: each.threshold for name, each in self.metrics.items() if each.threshold is not None}
-        return Policy(self.threshold if threshold is None else threshold, self.thresholds, self.mute, of_metrics)
+        directions = {name: each.better == "higher" for name, each in self.metrics.items()}
+        general = self.threshold if threshold is None else threshold
+        return Policy(general, self.thresholds, self.mute, of_metrics, directions)
 
 
 def parse_settings(content: bytes, source: str) -> Settings:
@@ -129,8 +156,12 @@ def parse_settings(content: bytes, source: str) -> Settings:
     except ValidationError as error:
         problem = error.errors()[0]
         cause = problem["msg"].removeprefix("Value error, ")
+        is_command = problem["loc"][:1] == ("commands",)
         if problem["type"] == "extra_forbidden" and len(problem["loc"]) > 1:
-            cause = f"a metric has no such key. The keys are {', '.join(Declared.model_fields)}"
+            kind, keys = ("command", Command.model_fields) if is_command else ("metric", Declared.model_fields)
+            cause = f"a {kind} has no such key. The keys are {', '.join(keys)}"
+        elif problem["type"] in ("model_type", "missing") and is_command:
+            cause = 'write a shell line, or a table such as {run = "shop index", prepare = "rm -rf index"}'
         elif problem["type"] == "model_type" and problem["loc"]:
             cause = 'write a table, such as {unit = "frames/s", better = "higher"}'
         elif problem["type"] == "extra_forbidden":

@@ -22,7 +22,9 @@ from bench_core.workflows.costs import read_costs
 from bench_core.workflows.deliver import check_writable, deliver
 from bench_core.workflows.frontend import Frontend
 from bench_core.workflows.gate import conclude
-from bench_core.workflows.suite import find_suite, held_to
+from bench_core.workflows.suite import find_suite, held_to, other_suite
+
+_INTERPRETERS = "what their interpreters and packages change"
 
 
 def compare(context: Context, frontend: Frontend, request: CompareRequest) -> None:
@@ -34,7 +36,9 @@ def compare(context: Context, frontend: Frontend, request: CompareRequest) -> No
     repository = context.require_repository()
     for typed in filter(None, (request.base, request.head)):
         if os.path.lexists(context.folder / typed.partition("::")[0]) and not repository.lookup(typed):
-            raise BenchError(f"{typed!r} is a path, not a commit. Arguments for pytest go after --")
+            raise BenchError(
+                f"{typed!r} is a path, not a commit. Arguments for pytest go after --, as does any selection"
+            )
     suite = find_suite(context, request.suite, request.base_python)
     origin = find_origin(repository, suite.folder, suite.settings, context.event, request.pr, request.head)
     head = repository.resolve(request.head or "HEAD")
@@ -43,9 +47,10 @@ def compare(context: Context, frontend: Frontend, request: CompareRequest) -> No
     dirty = not request.head and is_dirty(repository)
     rules = binding_rules(context, request.rules, base, proposed=is_proposed(context, origin.pr))
 
-    notes = []
+    notes = other_suite(suite)
     if base == head and not dirty:
-        notes.append("Both sides are the same commit, so this shows only the noise.")
+        two = request.base_python not in (None, suite.settings.python)
+        notes.append(f"Both sides are the same commit, so this shows {_INTERPRETERS if two else 'only the noise'}.")
     if rules.settings != context.settings:
         suite = held_to(suite, rules, request.suite)
         notes.append("This change edits [tool.bench]. Thresholds, mutes and the gate are still the base's.")
@@ -54,7 +59,9 @@ def compare(context: Context, frontend: Frontend, request: CompareRequest) -> No
 
     # Whoever names a benchmark wants it measured, whatever the change reaches.
     trace = not (request.everything or request.only) and (dirty or base != head)
-    scope = Scope(request.shard, costs, request.only or None, request.benchmarks, trace=trace)
+    scope = Scope(
+        request.shard, costs, request.only or None, request.benchmarks, trace=trace, narrowed=request.suite.narrow
+    )
     whole = not (request.shard or request.only)
     with frontend.store(origin.project if whole else None) as store, ExitStack() as clean_up:
         with frontend.progress() as progress:
@@ -68,6 +75,7 @@ def compare(context: Context, frontend: Frontend, request: CompareRequest) -> No
             base=identified(measured.base, base, repository),
             head=identified(measured.head, head, repository, context.event).replace(dirty=dirty, branch=origin.branch),
         ).replace(time=datetime.now(UTC), notes=(*measured.notes, *notes), arguments=request.suite.pytest_args or ())
+        comparison = comparison.replace(options=request.suite.to_repeat)
         if request.only:
             comparison = _as_selection(comparison, request)
         extras = {request.samples: measured.samples_json()} if request.samples else {}

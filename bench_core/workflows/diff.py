@@ -34,5 +34,7 @@ def diff(
         )
     except ValidationError as error:
         raise BenchError(explain(error, None)) from error
+    for warning in rules.policy.idle_patterns([row.name for row in comparison.rows]):
+        frontend.tell(f"warning: {warning}")
     frontend.show(comparison)
     conclude((comparison, rules.fail_on))

@@ -17,7 +17,7 @@ from bench_core.store import Store
 from bench_core.workflows.deliver import check_writable, deliver
 from bench_core.workflows.frontend import Frontend
 from bench_core.workflows.gate import conclude
-from bench_core.workflows.suite import SuiteOptions, find_suite
+from bench_core.workflows.suite import SuiteOptions, find_suite, other_suite
 
 
 def run(
@@ -28,7 +28,7 @@ def run(
     in_git = any((folder / ".git").exists() for folder in (context.folder, *context.folder.parents))
     repository = context.require_repository() if in_git else None
     suite = find_suite(context, options)
-    binding_rules(context, typed)  # A mistyped gate is refused before the long work.
+    policy = binding_rules(context, typed).policy  # A mistyped gate is refused before the long work.
     origin = find_origin(repository, suite.folder, suite.settings, context.event, pr)
     commit = repository.lookup("HEAD") if repository else None
     dirty = is_dirty(repository) if repository else False
@@ -36,6 +36,9 @@ def run(
     with frontend.store(origin.project) as store, ExitStack() as clean_up:
         with frontend.progress() as progress:
             found = clean_up.enter_context(Session(suite, progress)).run(None if dirty else commit)
+        idle = [] if options.narrow else policy.idle_patterns([result.name for result in found.results])
+        for warning in (*other_suite(suite), *idle):
+            frontend.tell(f"warning: {warning}")
         side = identified(found.side, commit, repository, context.event)
         measured = Run(
             **dict(origin),

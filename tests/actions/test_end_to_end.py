@@ -104,7 +104,7 @@ def only_comment(github, number):
 
 def from_init(origin, *options):
     """The folder of the workflows that `bench init` writes. They are committed to main."""
-    bench("init", "--action", "acme/rlcore-bench@v1", *options, cwd=origin.folder)
+    bench("init", "--no-check", "--action", "acme/rlcore-bench@v1", *options, cwd=origin.folder)
     origin.commit("main", {"later.txt": "main moves on"})
     return origin.folder / ".github" / "workflows"
 

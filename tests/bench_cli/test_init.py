@@ -6,6 +6,8 @@ from bench_core.project.settings import load_settings
 from tests.actions.origin import Origin, git
 from tests.actions.runner import load
 from tests.cli import bench
+from tests.projects import SUITE, Project, without_pytest
+from tests.wheels import write_wheel
 
 COMMIT = "c" * 40
 
@@ -22,7 +24,7 @@ def test_init_adds_what_is_missing_and_overwrites_nothing(tmp_path):
     }
     root = Origin(tmp_path / "repository", files).folder
     git(root, "branch", "--move", "trunk")
-    first = bench("init", "--action", "acme/rlcore-bench@v1", cwd=root / "lib" / "benchmarks")
+    first = bench("init", "--no-check", "--action", "acme/rlcore-bench@v1", cwd=root / "lib" / "benchmarks")
 
     assert "Kept  .github/workflows/bench-comment.yml" in first.stdout
     assert (root / ".github/workflows/bench-comment.yml").read_text() == "mine"
@@ -34,7 +36,7 @@ def test_init_adds_what_is_missing_and_overwrites_nothing(tmp_path):
     assert history["jobs"]["run"]["steps"][-1]["with"]["working-directory"] == "lib"
 
     before = contents(root)
-    second = bench("init", "--install", "other", "--", "other", cwd=root / "lib")
+    second = bench("init", "--no-check", "--install", "other", "--", "other", cwd=root / "lib")
     assert (contents(root), second.stdout.count("Kept")) == (before, 4)
     assert "the arguments after -- were not saved" in second.stderr
 
@@ -63,6 +65,51 @@ def test_the_action_is_named_after_where_the_tool_came_from(tmp_path, source):
     (metadata / "direct_url.json").write_text(json.dumps(origin))
     root = Origin(tmp_path / "repository", {"a": ""}).folder
 
-    done = bench("init", cwd=root, env={"PYTHONPATH": str(metadata.parent)})
+    done = bench("init", "--no-check", cwd=root, env={"PYTHONPATH": str(metadata.parent)})
     assert load(root / ".github/workflows/bench-comment.yml")["jobs"]["comment"]["steps"][-1]["uses"] == action
     assert ("did not come from GitHub" in done.stderr) == (source == "wheel")
+
+
+SKIPPING = """
+import pytest
+
+@pytest.mark.skip(reason="needs a GPU")
+def test_gpu(benchmark):
+    pass
+
+def test_data(benchmark):
+    benchmark(open, "ignored.bin")
+"""
+
+
+@pytest.mark.slow
+def test_the_check_reports_what_a_clean_copy_skips_and_fails(tmp_path):
+    files = {"test_suite.py": None, "perf/test_it.py": SUITE + SKIPPING, "perf/test_all.py": "import pytest\n"}
+    project = Project(tmp_path, {**files, ".gitignore": "*.bin", "ignored.bin": ""})
+    project.write({"perf/test_all.py": "import pytest\npytest.importorskip('absent')\n# benchmark"})
+    said = project.bench("init", "--install", "touch never").stderr
+    for words in ("1 of 3 benchmarks ran", "needs a GPU", "ignored.bin", "could not import 'absent'", "was not run"):
+        assert words in said
+    assert load_settings(tmp_path).pytest_args == ("perf",)
+    assert not (tmp_path / "never").exists()
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("declared", [True, False])
+def test_the_check_installs_as_the_job_will(tmp_path, declared):
+    write_wheel(tmp_path / "index", "helper", "1", {"helper.py": ""})
+    config = '{"matrix": {"req": {"%s": []}}}' % ("helper" if declared else "absent")
+    suite = {"asv.conf.json": config, "benchmarks/__init__.py": "import helper\ndef time_it(): pass"}
+    project = without_pytest(tmp_path / "project", suite)
+    said = project.bench("init", env={"PIP_NO_INDEX": "1", "PIP_FIND_LINKS": str(tmp_path / "index")}).stderr
+    assert ("1 of 1 benchmark ran" in said) == declared
+    assert ("The install step exited with 1" in said and "helper is not installed" in said) != declared
+    assert load_settings(project.folder).harness == "asv"
+
+
+def test_a_compiled_project_is_isolated(tmp_path):
+    project = Project(tmp_path, {"pyproject.toml": "[build-system]\nrequires = ['maturin']"})
+    project.bench("init", "--no-check")
+    steps = load(tmp_path / ".github/workflows/bench-pull-request.yml")["jobs"]["measure"]["steps"]
+    assert load_settings(tmp_path).isolate and steps[-1]["with"]["isolate"] is True
+    assert not any("run" in step for step in steps)

@@ -25,5 +25,8 @@ jobs:
           persist-credentials: false
       <% include "install.yml" %>
       <% include "action.yml" %>
+          <% if plan.isolate %>
+          isolate: true
+          <% endif %>
           server: ${{ vars.BENCH_SERVER }}
           server-token: ${{ secrets.BENCH_TOKEN }}

@@ -60,6 +60,9 @@ jobs:
       <% include "install.yml" %>
       <% include "action.yml" %>
           stage: measure
+          <% if plan.isolate %>
+          isolate: true
+          <% endif %>
           <% if plan.shards > 1 %>
           shards: << plan.shards >>
           shard: ${{ matrix.shard }}

@@ -2,13 +2,11 @@
 
 import ast
 import functools
-import re
 from collections.abc import Iterable
 from pathlib import Path
 
+from bench_core.names import without_addresses
 from bench_core.records import shortened
-
-_ADDRESS = re.compile(r" at 0x[0-9a-fA-F]{6,}")
 
 
 def stable_names(own_ids: Iterable[str], tree: Path) -> dict[str, str]:
@@ -28,7 +26,7 @@ def stable_name(own_id: str, tree: Path) -> str:
     # pytest escapes what is not ASCII in a parameter.
     for path in (str(tree), str(tree).encode("unicode_escape").decode()):
         own_id = own_id.replace(f"{path}/", "").replace(path, ".")
-    return shortened(_ADDRESS.sub("", own_id))
+    return shortened(without_addresses(own_id))
 
 
 @functools.lru_cache(maxsize=64)

@@ -33,7 +33,10 @@ class Gone(Exception):
 
 
 class FrozenProcess:
-    """`command` is given the descriptor of the socket that the process is to talk on."""
+    """`command` is given the descriptor of the socket that the process is to talk on.
+
+    `serving` is the process that now answers: the first one, or a child to which it has handed the socket.
+    """
 
     def __init__(
         self,
@@ -53,6 +56,7 @@ class FrozenProcess:
             self._process = workspace.start(
                 command(theirs.fileno()), cwd=cwd, env=env, log=log, share=[theirs.fileno()]
             )
+        self.serving = self._process.pid
 
     def send(self, order: object) -> None:
         """Thaw it, and give it an order."""
@@ -87,12 +91,12 @@ class FrozenProcess:
         return reply
 
     def has_children(self) -> bool:
-        self._children = descendants(self._process)
+        self._children = self._helpers()
         return bool(self._children)
 
     def children(self) -> list[str]:
         lines = []
-        for child in descendants(self._process):
+        for child in self._helpers():
             with contextlib.suppress(psutil.Error):
                 lines += [] if child.status() == psutil.STATUS_ZOMBIE else [" ".join(child.cmdline())]
         return lines
@@ -127,11 +131,14 @@ class FrozenProcess:
 
     def cpu_seconds(self) -> tuple[float, float]:
         """Its own CPU time, and that of the children that `has_children` last found."""
-        return _cpu_seconds(self._process.pid), sum(_cpu_seconds(child.pid) for child in self._children)
+        return _cpu_seconds(self.serving), sum(_cpu_seconds(child.pid) for child in self._children)
+
+    def _helpers(self) -> list[psutil.Process]:
+        return [child for child in descendants(self._process) if child.pid != self.serving]
 
     def _wants_cpu(self) -> bool:
         """Whether any thread is running or ready to. Only Linux gives a thread's state, under the thread's id."""
-        for pid in (self._process.pid, *(child.pid for child in self._children)):
+        for pid in (self.serving, *(child.pid for child in self._children)):
             with contextlib.suppress(psutil.Error):
                 tasks = [thread.id for thread in psutil.Process(pid).threads()] if psutil.LINUX else []
                 if any(psutil.Process(task).status() == psutil.STATUS_RUNNING for task in tasks):

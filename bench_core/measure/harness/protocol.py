@@ -3,10 +3,13 @@
 A new kind of suite needs a `Harness`, and a module in `_rlcore_bench/` that finds the benchmarks and serves them.
 """
 
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any, Protocol
+from typing import Any, ClassVar, Protocol
 
 from bench_core.measure.trees.copies import Copy
+from bench_core.project.settings import Command
 from bench_core.records import Status
 
 INSIDE = "_rlcore_bench"
@@ -15,23 +18,46 @@ TRACE = "RLCORE_BENCH_TRACE"
 """The environment variable that makes a worker trace the code under the folder that it names."""
 
 
-class Harness(Protocol):
-    """One kind of suite. `none_found` says why a suite is empty, and `never_timed` why a benchmark timed nothing."""
+@dataclass(frozen=True)
+class Harness(ABC):
+    """One side's suite, of one kind. `arguments` select from it, and the `commands` are added to it.
 
-    name: str
-    none_found: str
-    never_timed: str
-    support_files: tuple[str, ...]
+    If it is `lenient`, its workers report `Gaps` and go on.
+    """
+
+    name: ClassVar[str]
+    none_found: ClassVar[str]
+    """Why a suite is empty."""
+    never_timed: ClassVar[str] = "it timed nothing"
+    support_files: ClassVar[tuple[str, ...]] = ()
     """The names of files that shape the benchmarks in and below their folder."""
+    libraries: ClassVar[tuple[str, ...]] = ()
+    """Pure-Python packages of ours that its workers are lent."""
 
-    def lenient(self, definition: str | None = None) -> "Harness":
-        """One whose workers report `Gaps` and go on. With `definition`, both sides select as that side does."""
+    arguments: tuple[str, ...] = ()
+    commands: Mapping[str, Command] = field(default_factory=dict)
+    lenient: bool = False
 
+    @property
+    def folders(self) -> tuple[str, ...]:
+        """Those that hold only benchmarks, from the tree's root."""
+        return ()
+
+    @abstractmethod
     def command(self, copy: Copy, channel: int) -> list[str]:
         """The command that starts a worker in `copy`, talking on the socket whose descriptor is `channel`."""
 
+    def environment(self, copy: Copy) -> Mapping[str, str]:
+        """The variables that its workers get besides the copy's."""
+        return {}
+
+    def options(self, copy: Copy) -> Mapping[str, Any]:
+        """What its workers are told when they start."""
+        return {}
+
     def explain_exit(self, status: int | None, output: str) -> str | None:
         """Why a worker ended before it listed its benchmarks, if its exit status or output tells."""
+        return None
 
 
 @dataclass(frozen=True)
@@ -39,14 +65,19 @@ class Benchmark:
     """A collected benchmark.
 
     `file` is its path from the tree's root, if it lies in the tree. `definition` is its code without decorators,
-    comments and layout. `exclusive` says that it asks for one side alive at a time. `parameters` shows the plain
-    values behind its id, which an id such as `path0` does not.
+    comments and layout, and `names` what it is made of in that file, if its id does not say. `exclusive` says that it
+    asks for one side alive at a time. `parameters` shows the plain values behind its id, which an id such as `path0`
+    does not. An `independent` one shares no process with another. One with a `unit` is a gauge.
     """
 
     file: str | None
     definition: str
     exclusive: bool = False
     parameters: str = ""
+    names: tuple[str, ...] = ()
+    independent: bool = False
+    time_limit: float | None = None
+    unit: str | None = None
 
 
 @dataclass(frozen=True)
@@ -68,6 +99,7 @@ class Target:
     rounds: int | None = None
     warmup_rounds: int = 0
     iterations: int = 1
+    sets_up_each_call: bool = False
 
     @property
     def most_rounds(self) -> int | None:
@@ -80,7 +112,8 @@ class Timing:
 
     `cpu` is the calling thread's CPU time, and `helpers` that of other threads and of children that ended. If the
     thread worked without them or a GPU, `unqueued` is `wall` without its waits for a core; if it also never slept,
-    `alone` is its CPU time. `lazy` says that the result is a "coroutine", a "generator" or another lazy "iterator".
+    `alone` is its CPU time. `untimed` is the part of that which went to set-ups between the calls. `lazy` says that the
+    result is a "coroutine" that was not awaited, a "generator" or another lazy "iterator".
     """
 
     seconds: float
@@ -90,6 +123,7 @@ class Timing:
     helpers: float = 0.0
     alone: float | None = None
     unqueued: float | None = None
+    untimed: float = 0.0
     faults: int = 0
     threads: int = 1
     lazy: str | None = None

@@ -1,20 +1,29 @@
-"""The harness for pytest-benchmark suites. `_rlcore_bench/pytest_plugin.py` is its other half."""
+"""The harness for pytest-benchmark and pytest-codspeed suites. `_rlcore_bench/pytest_plugin.py` is its other half."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection
+from dataclasses import dataclass
+from typing import Any
 
 from bench_core.errors import BenchError
-from bench_core.measure.harness.protocol import INSIDE
+from bench_core.measure.harness.protocol import INSIDE, Harness
 from bench_core.measure.trees.copies import Copy
 
+PLUGINS = ("pytest-benchmark", "pytest-codspeed")
 _NO_TESTS_COLLECTED = 5
-_LENIENT = "--rlcore-bench-lenient"
 
 
-class Pytest:
+def has_plugin(packages: Collection[str]) -> bool:
+    return any(plugin in packages for plugin in PLUGINS)
+
+
+@dataclass(frozen=True)
+class Pytest(Harness):
+    """With `codspeed` the project uses that, even if it is not installed."""
+
     name = "pytest"
     none_found = "no selected test uses the `benchmark` fixture"
     never_timed = "the test never called the `benchmark` fixture"
-    support_files: tuple[str, ...] = (
+    support_files = (
         "conftest.py",
         "pytest.ini",
         ".pytest.ini",
@@ -24,18 +33,19 @@ class Pytest:
         "tox.ini",
     )
 
-    def __init__(self, arguments: Mapping[str, Sequence[str]]) -> None:
-        """`arguments` has each side's."""
-        self._arguments = arguments
-
-    def lenient(self, definition: str | None = None) -> "Pytest":
-        return Pytest({side: [_LENIENT, *self._arguments[definition or side]] for side in self._arguments})
+    codspeed: bool = False
 
     def command(self, copy: Copy, channel: int) -> list[str]:
-        if "pytest-benchmark" not in copy.environment.packages:
-            raise BenchError(f"{copy.python} has no pytest-benchmark. Install it there, or name another with --python")
+        if not has_plugin(copy.environment.packages):
+            raise BenchError(
+                f"{copy.python} has no {' or '.join(PLUGINS)}. Install one there, name another interpreter with "
+                "--python, or have --isolate build an environment"
+            )
         plugin = ["-p", f"{INSIDE}.pytest_plugin", f"--rlcore-bench-channel={channel}"]
-        return [str(copy.python), "-m", "pytest", *plugin, *map(copy.layout.remap, self._arguments[copy.side])]
+        return [str(copy.python), "-m", "pytest", *plugin, *map(copy.layout.remap, self.arguments)]
+
+    def options(self, copy: Copy) -> dict[str, Any]:
+        return {"codspeed": self.codspeed}
 
     def explain_exit(self, status: int | None, output: str) -> str | None:
         return "it collected no benchmarks" if status == _NO_TESTS_COLLECTED else None

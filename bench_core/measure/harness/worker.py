@@ -1,6 +1,7 @@
 """A worker process, started by a harness and spoken to as `_rlcore_bench/channel.py` describes."""
 
 import functools
+import importlib.util
 import os
 import shutil
 from collections.abc import Mapping, Sequence
@@ -8,9 +9,11 @@ from pathlib import Path
 from typing import Any
 
 from bench_core.errors import BenchError
+from bench_core.measure.harness import commands
 from bench_core.measure.harness.identity import bare_code, stable_name, stable_names
 from bench_core.measure.harness.process import FrozenProcess, Gone
 from bench_core.measure.harness.protocol import INSIDE, Benchmark, Gaps, Harness, Outcome, Target, Timing
+from bench_core.measure.trees.advice import advice, lacks_a_package
 from bench_core.measure.trees.copies import Copy, DoesNotRun
 from bench_core.measure.workspace import Workspace, last_lines
 from bench_core.records import Status
@@ -48,12 +51,19 @@ class WorkerProcess:
         self._log = copy.home / "worker.log"
         self._outcome: Outcome | None = None
         allocator = {} if plain_allocator else copy.allocator
-        env = {"PYTHONHASHSEED": str(hash_seed), **copy.env, **allocator, **(env or {})}
-        env["PYTHONPATH"] += f"{os.pathsep}{_install(copy.home / 'worker')}"
+        env = {"PYTHONHASHSEED": str(hash_seed), **copy.env, **harness.environment(copy), **allocator, **(env or {})}
+        env["PYTHONPATH"] = os.pathsep.join([*copy.roots, str(_install(copy.home / "worker", harness.libraries))])
+        settings = {
+            "fixed_allocator": bool(allocator),
+            "roots": copy.roots if copy.layout.is_installed else [],
+            "packages": [path.name.partition(".")[0] for path in copy.layout.facts.own],
+            "commands": commands.lines(harness.commands, copy),
+            "lenient": harness.lenient,
+            "options": harness.options(copy),
+        }
         command = functools.partial(harness.command, copy)
         self._process = FrozenProcess(workspace, command, cwd=copy.cwd, env=env, log=self._log)
-        roots = copy.env["PYTHONPATH"].split(os.pathsep) if copy.layout.is_installed else []
-        self._process.send({"fixed_allocator": bool(allocator), "roots": roots})
+        self._process.send(settings)
 
     @property
     def alive(self) -> bool:
@@ -81,8 +91,12 @@ class WorkerProcess:
             self.benchmarks[name] = Benchmark(
                 file=layout.own_file(facts["file"]),
                 definition=bare_code(facts["source"]),
-                exclusive=facts["exclusive"],
-                parameters=stable_name(facts["parameters"], layout.tree),
+                exclusive=facts.get("exclusive", False),
+                parameters=stable_name(facts.get("parameters", ""), layout.tree),
+                names=tuple(facts.get("names", ())),
+                independent=facts.get("independent", False),
+                time_limit=facts.get("time_limit"),
+                unit=facts.get("unit"),
             )
 
     def queue(self, names: Sequence[str], limit: float) -> None:
@@ -94,7 +108,9 @@ class WorkerProcess:
         reply = self._turn(True, limit) if self.alive else None
         if self._outcome and self._outcome.status is Status.MEASURED:
             self._outcome = Outcome(Status.SKIPPED, self._harness.never_timed)
-        return Target(**reply) if reply else None
+        if reply:
+            self._process.serving = reply.pop("pid")
+        return None if reply is None else Target(**reply)
 
     def time(self, calls: int, limit: float, *, core: int | None, probe: bool) -> Timing | None:
         reply = self._turn({"calls": calls, "core": core, "probe": probe}, limit)
@@ -147,10 +163,14 @@ class WorkerProcess:
         if reply.pop("event") != "idle":
             return reply
         if reply["outcome"]:
+            self._check_imports(reply["outcome"].get("modules", {}))
             self._outcome = self._read_outcome(reply["outcome"])
             self.windows += reply["outcome"].get("windows", ())
             if reply["outcome"]["fault"]:
                 self.kill()  # CUDA refuses all further work in this process.
+            elif reply["outcome"]["last"]:
+                self.dismiss()
+                self.close()
         return None
 
     def _receive(self, limit: float) -> dict[str, Any]:
@@ -165,8 +185,9 @@ class WorkerProcess:
             raise BenchError(
                 f"import leak: {self._copy.label} ran code from outside its own tree, "
                 f"so its times prove nothing:{listed}\n"
-                "Name the folder that holds the package in `import-roots` under [tool.bench]. "
-                "If the file is generated or compiled, build it in each tree with --setup."
+                "--isolate gives each side an environment of its own, in which the project is built. Without it, name "
+                "the folder that holds the package in `import-roots` under [tool.bench], and make generated or "
+                "compiled files in each tree with --setup."
             )
 
     def _read_outcome(self, outcome: Mapping[str, Any]) -> Outcome:
@@ -179,6 +200,8 @@ class WorkerProcess:
         reason = self._brief(reason)
         if file := layout.own_file(outcome.get("file", "")):
             reason += f" ({file}:{outcome['line']})"
+        if status is Status.FAILED and lacks_a_package(reason) and (cure := advice(self._copy, reason)):
+            reason += f". {cure}"
         notes = [_UNWATCHED.format(outcome["unwatched"])] if outcome["unwatched"] else []
         notes += [_LEFT_OUT] if outcome["left_out"] else []
         return Outcome(
@@ -201,18 +224,20 @@ class WorkerProcess:
         if self._copy.missing_submodules:
             names = ", ".join(self._copy.missing_submodules)
             lines.append(f"The submodules {names} are empty: run `git submodule update --init --recursive`.")
-        if any(sign in output for sign in ("ImportError", "ModuleNotFoundError", "FileNotFoundError")):
-            lines.append(
-                "Each side runs in a fresh tree without git-ignored files. If the project needs generated or "
-                "compiled files, build them with --setup COMMAND, or `setup` under [tool.bench]."
-            )
+        lines += filter(None, [advice(self._copy, output)])
         if "already in use" in output:
             lines.append("If the suite claims a port while it is collected, use --exclusive.")
         return "\n".join(lines)
 
 
-def _install(folder: Path) -> Path:
+def _install(folder: Path, libraries: Sequence[str]) -> Path:
     """Put the worker's own code in a folder that holds nothing else, so that it hides none of the project's."""
-    if not folder.exists():
-        shutil.copytree(Path(__file__).with_name(INSIDE), folder / INSIDE, ignore=shutil.ignore_patterns("__pycache__"))
+    sources = {INSIDE: Path(__file__).with_name(INSIDE)}
+    for name in libraries:
+        spec = importlib.util.find_spec(name)
+        assert spec is not None and spec.origin is not None
+        sources[name] = Path(spec.origin).parent
+    for name, source in sources.items():
+        if not (folder / name).exists():
+            shutil.copytree(source, folder / name, ignore=shutil.ignore_patterns("__pycache__"))
     return folder

@@ -60,6 +60,8 @@ class Footprint:
     pool: str | None
     children: bool
     owners: Sequence[tuple[int, Sequence[tuple[str, int]]]] | None
+    creep: int = 0
+    """The mean that a call left behind, also where that is too little to count as `growth`."""
 
     def caveats(self) -> list[str]:
         notes = [BLIND[self.native]] if self.native in BLIND else []
@@ -110,7 +112,9 @@ def footprints(
         return {}
 
     def watch(visit: Visit) -> Footprint | None:
-        subject, rounds = subjects[visit.name], visit.target.most_rounds
+        subject = subjects[visit.name]
+        # Set-ups between the calls of a batch would count.
+        rounds = visit.target.most_rounds or (_MOST_ROUNDS if visit.target.sets_up_each_call else None)
         found = visit.worker.inspect(
             "memory",
             subject.limit,

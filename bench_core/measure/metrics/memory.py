@@ -57,7 +57,7 @@ class Memory:
         return [
             f"{name} ({wording.size(passes[0][HEAD].growth)} a call)"
             for name, passes in self._passes.items()
-            if all(each[HEAD].growth > 2 * each[BASE].growth for each in passes)
+            if all(each[HEAD].growth > 2 * max(each[BASE].growth, each[BASE].creep) for each in passes)
         ]
 
     def _is_open(self, name: str) -> bool:

@@ -112,7 +112,7 @@ def between(base: Copy, head: Copy, reaches_all: Collection[str]) -> Difference:
         if any(fnmatch.fnmatchcase(str(path), pattern) for path in _with_folders(file) for pattern in reaches_all):
             found.everywhere.append(Why("doubt", file=file, why="`reaches-all` names it"))
     found.everywhere += [Why("doubt", name, why="dependencies differ") for name in changed_dependencies(base, head)]
-    if base.python != head.python:
+    if base.runtime != head.runtime:
         found.everywhere.append(Why("doubt", why="each side has its own interpreter and packages"))
     elif (
         (base.set_up or head.set_up) and not same_build and found.may_matter and not all(map(_is_inside, (base, head)))

@@ -101,6 +101,8 @@ def _judged(
         calls[name] = min((visit.found.calls for visit in each.values() if visit.found), default=0)
     uncovered = _uncovered(difference, {unit for each in followed.values() for unit in each.run})
     blind = sum(bool(window.children or window.blind) for window in seen[HEAD])
+    if blind >= len(visits):  # Nothing was seen, so nothing is known not to run.
+        uncovered = ()
     note = (
         f"Tracing could not see all of {count(blind, 'benchmark')}, which may run functions that are listed as not run."
     )

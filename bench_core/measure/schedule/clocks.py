@@ -25,7 +25,7 @@ def shared(timings: Sequence[Timing]) -> str:
 
 def read(timing: Timing, clock: str) -> float:
     corrected = {"cpu": timing.alone, "unqueued": timing.unqueued}.get(clock)
-    return min(timing.seconds, corrected) if corrected else timing.seconds
+    return min(timing.seconds, corrected - timing.untimed) if corrected else timing.seconds
 
 
 def busy(timing: Timing) -> float:

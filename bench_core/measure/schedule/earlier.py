@@ -21,12 +21,12 @@ class Entry:
 
 
 def suite_order(sides: Iterable[Mapping[str, Benchmark]]) -> dict[str, str | None]:
-    """Each benchmark's file, in the first side's order. One that only a later side has keeps its place there."""
+    """The file of each that is not independent, in the first side's order. A later side's own keep their place."""
     following: dict[str | None, list[str]] = {}
     files: dict[str, str | None] = {}
     first: list[str] | None = None
-    for benchmarks in sides:
-        last = None
+    for side in sides:
+        benchmarks, last = {name: each for name, each in side.items() if not each.independent}, None
         for name, benchmark in benchmarks.items():
             if name in files:
                 last = name
@@ -39,7 +39,10 @@ def suite_order(sides: Iterable[Mapping[str, Benchmark]]) -> dict[str, str | Non
 
 
 def queue(files: Mapping[str, str | None], plans: Mapping[str, Plan], unfit: Collection[str]) -> Sequence[Entry]:
-    """What to run for `plans`, in the order of `files`. Those that are `unfit` never run for another's sake."""
+    """What to run for `plans`, in the order of `files`, and then the independent ones.
+
+    Those that are `unfit` never run for another's sake.
+    """
     names = [name for name in files if name in plans or name not in unfit]
     needed: dict[str, bool] = {}
     for_suite = Earlier.NOTHING
@@ -65,7 +68,7 @@ def queue(files: Mapping[str, str | None], plans: Mapping[str, Plan], unfit: Col
             shortened.update([] if needed[name] else [file])
         else:
             left_out.add(file)
-    return entries
+    return entries + [Entry(name, plan) for name, plan in plans.items() if name not in files]
 
 
 def run_untimed(entry: Entry, worker: Worker, sizes: Mapping[str, Sequence[int]], limit: float) -> None:

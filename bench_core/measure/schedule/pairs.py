@@ -18,6 +18,7 @@ from bench_core.measure.schedule.sampler import GRACE, PATIENCE, Sampler
 from bench_core.measure.schedule.visits import Tour, Visit, Visited, at_once
 from bench_core.measure.trees.copies import Copy
 from bench_core.measure.workspace import Workspace
+from bench_core.names import parts
 from bench_core.project.policy import matches
 from bench_core.records import Status
 
@@ -32,6 +33,8 @@ _WITHOUT = "It ran without the exclusive benchmarks before it in its file. If it
 _MOST_PLAIN_WORKERS = 8
 # Once one benchmark has hung, others may wait for the same lock. Giving up early only has them measured apart.
 _SHORT_GRACE = 5.0
+# Under an instrument, a benchmark gets so many times its own limit, and so many seconds more.
+_INSTRUMENTED = 5, 10.0
 
 
 class Pairs:
@@ -43,14 +46,14 @@ class Pairs:
     def __init__(
         self,
         workspace: Workspace,
-        harness: Harness,
+        harnesses: Mapping[str, Harness],
         copies: Sequence[Copy],
         *,
         timeout: float | None,
         apart: bool,
         exclusive: Sequence[str] = (),
     ) -> None:
-        self._workspace, self._harness, self._timeout, self.apart = workspace, harness, timeout, apart
+        self._workspace, self._harnesses, self._timeout, self.apart = workspace, harnesses, timeout, apart
         self.copies, self._patterns = {copy.side: copy for copy in copies}, exclusive
         self._rng, self._machine, self._grace = random.Random(), Machine(), GRACE
         self._hash_seed = self._new_seed()
@@ -135,14 +138,16 @@ class Pairs:
         *,
         env: Mapping[str, str] | None = None,
         together: bool = True,
+        instrumented: bool = True,
     ) -> dict[str, dict[str, Visited[T]]]:
         """Have `act` look at each named benchmark in fresh workers, untimed. The result is by name and side.
 
         With `together` the sides work at the same time, each calling `act` in a thread of its own, except on
-        benchmarks that need their side to be alone. `env` is added to the workers' environment.
+        benchmarks that need their side to be alone. `env` is added to the workers' environment. Unless it is
+        `instrumented`, a benchmark runs as in a plain run: with its own time limit, and the allocator left alone.
         """
         self.close()
-        return self._tour(plans, act, env, together=together)
+        return self._tour(plans, act, env, together=together, instrumented=instrumented)
 
     def trace(self, plans: Mapping[str, Plan], act: Callable[[Visit], T]) -> dict[str, dict[str, Visited[T]]]:
         """A `visit` by the workers of a `traced` collection."""
@@ -152,11 +157,27 @@ class Pairs:
             self.close()
 
     def _tour(
-        self, plans: Mapping[str, Plan], act: Callable[[Visit], T], env: Mapping[str, str] | None, *, together: bool
+        self,
+        plans: Mapping[str, Plan],
+        act: Callable[[Visit], T],
+        env: Mapping[str, str] | None,
+        *,
+        together: bool,
+        instrumented: bool = True,
     ) -> dict[str, dict[str, Visited[T]]]:
-        files, limit = earlier.suite_order(reversed(self.found.values())), self._timeout or PATIENCE
+        def limit(name: str) -> float:
+            own, (times, more) = self._own_limit(name), _INSTRUMENTED if instrumented else (1, 0.0)
+            return self._timeout or (own * times + more if own else PATIENCE)
+
+        files = earlier.suite_order(reversed(self.found.values()))
         tours = [
-            Tour(side, functools.partial(self._collected, side, env), act, limit=limit, sizes=self._sizes)
+            Tour(
+                side,
+                functools.partial(self._collected, side, env, not instrumented),
+                act,
+                limit=limit,
+                sizes=self._sizes,
+            )
             for side in self.copies
         ]
         alone = {name: plan for name, plan in plans.items() if plan.exclusive or self.apart or not together}
@@ -196,7 +217,7 @@ class Pairs:
                     notes = self._row_notes(name, files if len(sides) > 1 and entry.plan.first else {})
                     bare = (
                         any(files[other] == files[name] for other in unfit & {*_before(files, name)})
-                        if unfit
+                        if unfit and name in files
                         else False
                     )
                     samples = {side: replace(sample, unprepared=bare) for side, sample in samples.items()}
@@ -212,7 +233,8 @@ class Pairs:
         compared = sum(name in found for found in self.found.values()) > 1
         probe = compared and not plan.plain_allocator and all(copy.allocator for copy in self.copies.values())
         grace = self._grace if len(workers) > 1 else GRACE
-        sampler = Sampler(workers, plan, self._machine, rng=self._rng, probe=probe, timeout=self._timeout, grace=grace)
+        timeout = self._timeout or self._own_limit(name)
+        sampler = Sampler(workers, plan, self._machine, rng=self._rng, probe=probe, timeout=timeout, grace=grace)
         samples = sampler.run(like)
         for side, sample in samples.items():
             if sample.outcome.hung:
@@ -231,7 +253,7 @@ class Pairs:
         values = [found[name].parameters for found in self.found.values() if name in found]
         if len(set(values)) > 1:
             notes.append(f"Its parameters differ between the two sides: {values[0][:80]} against {values[1][:80]}.")
-        if self._marked and files:
+        if self._marked and name in files:
             notes += [_WITHOUT] * any(
                 other in self._marked and files[other] == files[name] for other in _before(files, name)
             )
@@ -257,12 +279,17 @@ class Pairs:
     def _worker(self, side: str, *, plain: bool = False, env: Mapping[str, str] | None = None) -> WorkerProcess:
         copy = self.copies[side]
         env = {TRACE: str(copy.layout.tree.resolve())} if self._tracing else env
-        return WorkerProcess(self._workspace, self._harness, copy, self._hash_seed, plain_allocator=plain, env=env)
+        return WorkerProcess(
+            self._workspace, self._harnesses[side], copy, self._hash_seed, plain_allocator=plain, env=env
+        )
 
-    def _collected(self, side: str, env: Mapping[str, str] | None) -> WorkerProcess:
+    def _own_limit(self, name: str) -> float | None:
+        return max((found[name].time_limit or 0.0 for found in self.found.values() if name in found), default=0) or None
+
+    def _collected(self, side: str, env: Mapping[str, str] | None, plain: bool) -> WorkerProcess:
         if waiting := self._waiting.pop(side, None):
             return waiting
-        worker = self._worker(side, env=env)
+        worker = self._worker(side, plain=plain, env=env)
         try:
             worker.collect(max(self._timeout or 0, PATIENCE))
         except BenchError:
@@ -275,7 +302,7 @@ class Pairs:
 
 
 def _test(name: str) -> str:
-    return name.partition("[")[0]
+    return parts(name).stem
 
 
 def _before(files: Mapping[str, str | None], name: str) -> Iterator[str]:

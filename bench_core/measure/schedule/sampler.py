@@ -20,7 +20,7 @@ _GRACE_FACTOR = 20
 _LEAST_HELP = 0.03
 _LONGEST_WAIT = 4.0
 _NOT_RUN = {
-    "coroutine": "The target is a coroutine, so only its creation would be timed. Time a function that awaits it.",
+    "coroutine": "The target returns something that is still to be awaited. Time a coroutine that awaits it.",
     "generator": "The target is a generator, so only its creation would be timed. Time a function that exhausts it.",
 }
 _LAZY = "The target returns a generator or another lazy iterator. The work of iterating over it was not timed."

@@ -43,7 +43,7 @@ class Tour(Generic[T]):
         start: Callable[[], WorkerProcess],
         act: Callable[[Visit], T],
         *,
-        limit: float,
+        limit: Callable[[str], float],
         sizes: Mapping[str, Sequence[int]],
     ) -> None:
         self.side = side
@@ -62,12 +62,13 @@ class Tour(Generic[T]):
             for entry in entries:
                 if self._stopped:
                     break
+                limit = self._limit(entry.name)
                 if remaining.pop(entry.name, None):
-                    target = worker.begin(self._limit)
-                    found = self._act(Visit(entry.name, self.side, worker, target, self._limit)) if target else None
-                    self.visited[entry.name] = Visited(found, worker.finish(self._limit), worker)
+                    target = worker.begin(limit)
+                    found = self._act(Visit(entry.name, self.side, worker, target, limit)) if target else None
+                    self.visited[entry.name] = Visited(found, worker.finish(limit), worker)
                 else:
-                    earlier.run_untimed(entry, worker, self._sizes, self._limit)
+                    earlier.run_untimed(entry, worker, self._sizes, limit)
                 if not worker.alive:
                     unfit.add(entry.name)
                     break

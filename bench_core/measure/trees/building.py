@@ -3,7 +3,7 @@
 import os
 import subprocess
 import time
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -27,6 +27,26 @@ class SetUpFailed(BenchError):
 
 class Spoilt(Exception):
     """Old products were put into the copy and did not do, so it must be made anew. The text says why."""
+
+
+def run_shown(
+    workspace: Workspace,
+    command: Sequence[str],
+    cwd: Path,
+    env: Mapping[str, str],
+    log: Path,
+    label: str,
+    progress: Progress,
+) -> int:
+    """Run a step of a side's preparation, show its last line meanwhile, and give its exit status."""
+    started, process = time.monotonic(), workspace.start(command, cwd=cwd, env=env, log=log)
+    while process.returncode is None:
+        try:
+            process.wait(1)
+        except subprocess.TimeoutExpired:
+            progress.setting_up(label, time.monotonic() - started, last_lines(log, 1))
+    workspace.kill(process)
+    return process.returncode
 
 
 @dataclass(frozen=True)
@@ -61,14 +81,8 @@ class SetUp:
     def run(self) -> float:
         """Returns the seconds that it took."""
         command, log, started = self.settings.setup or "", self.home.with_suffix(".setup.log"), time.monotonic()
-        process = self.workspace.start(["/bin/sh", "-c", command], cwd=self.cwd, env=self.env, log=log)
-        while process.returncode is None:
-            try:
-                process.wait(1)
-            except subprocess.TimeoutExpired:
-                self.progress.setting_up(self.label, time.monotonic() - started, last_lines(log, 1))
-        self.workspace.kill(process)
-        if status := process.returncode:
+        shell = ["/bin/sh", "-c", command]
+        if status := run_shown(self.workspace, shell, self.cwd, self.env, log, self.label, self.progress):
             problem = f"the set-up command exited with {status} on {self.label}: {command}\n{last_lines(log)}"
             raise SetUpFailed(problem.rstrip())
         return time.monotonic() - started

@@ -11,6 +11,7 @@ from bench_core.measure.trees.copies import Copy
 from bench_core.measure.trees.inputs import COMPILED_SOURCES
 from bench_core.project.pyproject import read_pyproject, table
 
+_MOST_PACKAGES = 10
 _DEPENDENCY_FILES = (
     *("requirements*.txt", "requirements/*.txt", "constraints*.txt", "environment*.y*ml"),
     *("setup.py", "setup.cfg", "Pipfile*", "*.lock", "pylock*.toml"),
@@ -19,18 +20,28 @@ _DEPENDENCY_FILES = (
 
 def caveats(base: Copy, head: Copy) -> Iterator[str]:
     if changed := _declared_differently(base, head):
-        advice = " Both sides ran with the same packages; --base-python gives the base its own."
+        advice = " Both sides ran with the same packages; --isolate gives each its own."
         yield f"Dependencies differ in {', '.join(changed)}." + (advice if base.python == head.python else "")
+    if names := _differing(old := base.dependencies, new := head.dependencies):
+        # Those that moved come before those that came or went.
+        names.sort(key=lambda name: name not in old or name not in new)
+        moves = [f"{name} {old.get(name, 'absent')} → {new.get(name, 'absent')}" for name in names]
+        yield f"The sides' packages differ: {_some(moves, _MOST_PACKAGES)}."
     if base.environment.python != head.environment.python:
         yield f"The base ran on Python {base.environment.python} and the head on {head.environment.python}."
     if empty := sorted({*base.missing_submodules, *head.missing_submodules}):
         yield f"These submodules are not initialised, so they were empty: {', '.join(empty)}."
-    yield from _unbuilt(base, head)
+    yield from unbuilt(base, head)
     kept = " and the ".join(copy.side for copy in (base, head) if copy.built_earlier)
     if kept and base.built_from != head.built_from:
         yield (
             f"The sides were built at different times: the {kept} reused an earlier run's `setup`. If that reads "
             "something outside the repository which has changed since, measure again with --no-reuse-setup."
+        )
+    if base.isolated and head.isolated and head.isolated.compiled and base.isolated.reused != head.isolated.reused:
+        yield (
+            "The sides were built at different times. If a package that the build needs, such as Cython, has had a "
+            "release since, measure again with --no-reuse-setup."
         )
     if head.environment.system != "Linux":
         yield (
@@ -41,23 +52,25 @@ def caveats(base: Copy, head: Copy) -> Iterator[str]:
 
 def changed_dependencies(base: Copy, head: Copy) -> list[str]:
     """The files that declare other dependencies, and then the packages that are installed in another version."""
-    return [*_declared_differently(base, head), *_differing(base.layout.facts.packages, head.layout.facts.packages)]
+    return [*_declared_differently(base, head), *_differing(base.dependencies, head.dependencies)]
 
 
 def _declared_differently(base: Copy, head: Copy) -> list[str]:
-    return _differing(_dependencies(base.layout.tree), _dependencies(head.layout.tree))
+    files = _differing(_dependencies(base.layout.tree), _dependencies(head.layout.tree))
+    return files + ["asv's matrix"] * (base.asv.packages != head.asv.packages and base.suite.asv == head.suite.asv)
 
 
 def _differing(old: Mapping[str, object], new: Mapping[str, object]) -> list[str]:
     return sorted(name for name in {*old, *new} if old.get(name) != new.get(name))
 
 
-def _unbuilt(base: Copy, head: Copy) -> Iterator[str]:
+def unbuilt(base: Copy, head: Copy) -> Iterator[str]:
     """A package that lacks its extension may fall back to Python, and then neither side runs the compiled code."""
-    advice = "Build it in each copy with `setup` under [tool.bench]."
+    advice = f"Build it in each copy with {'' if head.isolated else '--isolate, or with '}`setup` under [tool.bench]."
+    lacks_builds = not head.isolated.compiled if head.isolated else base.python == head.python
     if missing := head.missing_builds:
         yield f"Compiled code in your checkout is ignored by git, so it was not measured: {_some(missing)}. {advice}"
-    elif not head.set_up and base.python == head.python:
+    elif not head.set_up and lacks_builds:
         old, new = _compiled_sources(base.layout.tree), _compiled_sources(head.layout.tree)
         if changed := _differing(old, new):
             yield f"Source of compiled code differs, and no `setup` built it: {_some(changed)}. {advice}"
@@ -70,8 +83,8 @@ def _compiled_sources(tree: Path) -> dict[str, int]:
     return {path.relative_to(tree).as_posix(): zlib.crc32(path.read_bytes()) for path in files if path.is_file()}
 
 
-def _some(names: Sequence[str]) -> str:
-    return ", ".join(names[:3]) + (f" and {len(names) - 3} more" if len(names) > 3 else "")
+def _some(names: Sequence[str], most: int = 3) -> str:
+    return ", ".join(names[:most]) + (f" and {len(names) - most} more" if len(names) > most else "")
 
 
 def _dependencies(tree: Path) -> dict[str, object]:

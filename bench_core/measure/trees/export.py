@@ -27,7 +27,7 @@ _WHOLE_AND_QUIET = (
 def is_dirty(repository: Repository) -> bool:
     """Whether the working tree differs from its commit in more than what running the suite leaves behind."""
     edited = repository.git("status", "--porcelain", "--untracked-files=no", "--ignore-submodules=none")
-    return bool(edited) or not all(_is_output(repository.root / name) for name in _untracked(repository))
+    return bool(edited) or not all(_is_output(repository.root / name) for name in untracked(repository))
 
 
 def _is_output(path: Path) -> bool:
@@ -42,7 +42,7 @@ def _is_output(path: Path) -> bool:
     return bool(_OUR_JSON.match(start)) if start else path.suffix in (".json", ".md", ".txt", ".log")
 
 
-def _untracked(repository: Repository) -> list[str]:
+def untracked(repository: Repository) -> list[str]:
     """Untracked files that are not ignored, without virtual environments and bytecode."""
     names = repository.paths("ls-files", "--others", "--exclude-standard", "--exclude=__pycache__/")
     environments = tuple(name.removesuffix("pyvenv.cfg") for name in names if name.endswith("/pyvenv.cfg"))
@@ -116,7 +116,7 @@ def _copy_working_files(repository: Repository, tree: Path) -> dict[str, str | N
     """Copy tracked files, and untracked ones that are not ignored. Returns the repositories among them."""
     submodules: dict[str, str | None] = {}
     # In git's order: some file systems list a folder by age, and a suite may number its parameters by that list.
-    for name in sorted({*repository.paths("ls-files", "--cached"), *_untracked(repository)}, key=os.fsencode):
+    for name in sorted({*repository.paths("ls-files", "--cached"), *untracked(repository)}, key=os.fsencode):
         source = repository.root / name
         if source.is_symlink() or source.is_file():
             (tree / name).parent.mkdir(parents=True, exist_ok=True)

@@ -20,7 +20,10 @@ from bench_core.records import Environment, Record
 
 
 class Facts(Record):
-    """What `probe.py` prints. `own` is where the project's installed packages are imported from."""
+    """What `probe.py` prints. `own` is where the project's installed packages are imported from.
+
+    `own_names` are the distributions that hold them.
+    """
 
     version: str
     glibc: tuple[int, ...]
@@ -28,6 +31,7 @@ class Facts(Record):
     path: tuple[Path, ...]
     libraries: tuple[Path, ...]
     own: tuple[Path, ...]
+    own_names: tuple[str, ...]
 
 
 Stamps = list[tuple[str, int, int]]

@@ -41,9 +41,11 @@ def _packages(distribution: importlib.metadata.Distribution) -> Iterator[str]:
     """Where each top-level package or module of a distribution is imported from."""
     names = set((distribution.read_text("top_level.txt") or "").split())
     names |= {file.parts[0].partition(".")[0] for file in distribution.files or () if file.suffix == ".py"}
-    for name in names:
+    names = {name for name in names if name.isidentifier() and name[0] != "_"}
+    # An editable install may list only its loader.
+    for name in names or {_normal(distribution.metadata["Name"]).replace("-", "_")}:
         with contextlib.suppress(ImportError, ValueError):
-            spec = importlib.util.find_spec(name) if name.isidentifier() and name[0] != "_" else None
+            spec = importlib.util.find_spec(name)
             if spec and spec.origin:
                 yield from map(os.path.realpath, spec.submodule_search_locations or [spec.origin])
 
@@ -51,11 +53,13 @@ def _packages(distribution: importlib.metadata.Distribution) -> Iterator[str]:
 def describe(project: str, checkouts: list[str]) -> dict[str, Any]:
     versions: dict[str, str] = {}
     own: list[str] = []
+    own_names = set()
     for distribution in importlib.metadata.distributions():
         metadata = distribution.metadata
         name = _normal(metadata["Name"]) if metadata and "Name" in metadata else ""
         if name and (name == _normal(project) or _came_from(distribution, checkouts)):
             own.extend(_packages(distribution))
+            own_names.add(name)
         if name:
             versions.setdefault(name, str(metadata["Version"]))
     libraries = {sysconfig.get_path(kind) for kind in ("stdlib", "platstdlib", "purelib", "platlib")}
@@ -69,6 +73,7 @@ def describe(project: str, checkouts: list[str]) -> dict[str, Any]:
         "path": [os.path.realpath(entry) for entry in sys.path if entry],
         "libraries": sorted(map(os.path.realpath, [*libraries, *map(str, _inner_prefix(checkouts))])),
         "own": sorted(own),
+        "own_names": sorted(own_names),
     }
 
 

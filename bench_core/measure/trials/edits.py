@@ -15,12 +15,14 @@ from functools import cache, lru_cache
 from pathlib import PurePosixPath
 
 from bench_core.errors import BenchError
+from bench_core.names import parts
 from bench_core.project.pyproject import parse_pyproject, table
 
 Read = Callable[[str], bytes | None]
 """One side's benchmark file by its path, or None if it lacks it."""
 
 _LISTINGS = frozenset({"glob", "iglob", "rglob", "iterdir", "listdir", "scandir", "walk"})
+_TESTS = ("test", "time_", "timeraw_", "peakmem_", "mem_", "track_")
 _PROSE = (".md", ".rst")
 _FUNCTION = ast.FunctionDef | ast.AsyncFunctionDef
 
@@ -38,6 +40,7 @@ class Edits:
     """`files` are the benchmark files of both sides. Those named in `configuration` are the harness's own."""
 
     def __init__(self, files: Collection[str], base: Read, head: Read, configuration: Collection[str]) -> None:
+        self._files = files
         self._sides = cache(base), cache(head)
         self._by_stem: dict[str, list[str]] = {}
         self._changed = [PurePosixPath(file) for file in files if base(file) != head(file)]
@@ -53,11 +56,12 @@ class Edits:
             self._by_stem.setdefault(path.parent.name if path.stem == "__init__" else path.stem, []).append(str(path))
         self._answers: dict[tuple[str, str], bool] = {}
 
-    def touch(self, name: str, file: str) -> bool:
-        """`name` is the id of a benchmark that `file` holds on both sides."""
-        key = name.partition("[")[0], file
+    def touch(self, name: str, file: str, names: Collection[str] = ()) -> bool:
+        """`name` is the id of a benchmark that `file` holds on both sides. `names` add to those in its id."""
+        key = parts(name).stem, file
         if key not in self._answers:
-            self._answers[key] = bool(self._changed) and self._differs(key[0].split("::")[1:], PurePosixPath(file))
+            scope = [*names, *key[0].split("::")[1:]]
+            self._answers[key] = bool(self._changed) and self._differs(scope, PurePosixPath(file))
         return self._answers[key]
 
     def _differs(self, scope: list[str], file: PurePosixPath) -> bool:
@@ -74,6 +78,7 @@ class Edits:
 
     def _definition(self, scope: list[str], file: PurePosixPath, read: Read) -> set[_Statement]:
         loaded = {str(file), *(str(folder / "conftest.py") for folder in file.parents)}
+        loaded |= {path for folder in file.parents if (path := str(folder / "__init__.py")) in self._files}
         reached: set[_Statement] = set()
         named = set(scope)
         while True:
@@ -125,7 +130,7 @@ def _parts(node: ast.stmt) -> Iterator[tuple[ast.AST, Collection[str]]]:
             own = ast.ImportFrom(node.module, [alias], node.level) if isinstance(node, ast.ImportFrom) else alias
             yield own, () if alias.name == "*" else [(alias.asname or alias.name).partition(".")[0]]
     elif isinstance(node, ast.ClassDef):
-        tests = [each for each in node.body if isinstance(each, _FUNCTION) and each.name.startswith("test")]
+        tests = [each for each in node.body if isinstance(each, _FUNCTION) and each.name.startswith(_TESTS)]
         node.body = [each for each in node.body if each not in tests]
         yield from ((each, [each.name]) for each in (node, *tests))
     elif isinstance(node, _FUNCTION):

@@ -19,15 +19,15 @@ def benchmark_files(
     holders: Collection[str],
     support: Collection[str],
     project: PurePosixPath,
-    more: Collection[str],
+    more: Collection[PurePosixPath],
 ) -> set[str]:
     """Paths from the tree's root, in any of the copies.
 
     They are the `holders` of the benchmarks, the files named in `support` in the folders above those, all in a
-    folder of tests or benchmarks that has one, and all under the paths in `more`, which start at `project`.
+    folder of tests or benchmarks that has one, and all under the paths in `more`. `project` holds the settings.
     """
     paths = [PurePosixPath(holder) for holder in holders]
-    whole = {*filter(None, (_suite_folder(path, project) for path in paths)), *(project / path for path in more)}
+    whole = {*filter(None, (_suite_folder(path, project) for path in paths)), *more}
     single = {*paths, *(folder / name for path in paths for folder in path.parents for name in support)}
     listed = {PurePosixPath(name) for copy in copies for name in _sources(copy.layout.tree)}
     return {str(path) for path in listed if path in single or not whole.isdisjoint((path, *path.parents))}

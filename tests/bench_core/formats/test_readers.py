@@ -217,3 +217,57 @@ def test_asv_2_follows_the_product_of_parameters_with_the_last_fastest(read):
     }
     with pytest.raises(BenchError, match="3 values for the 2 combinations of parameters of 'time_a'"):
         read(document | {"results": {"time_a": [[1, 2, 3], [["1", "2"]]]}})
+
+
+@pytest.mark.parametrize(
+    ("names", "expected"),
+    [
+        ("a b a", {"a (1 of 2)": 1, "b": 2, "a (2 of 2)": 3}),
+        ("a a b b a a", {"a (1 of 2)": 1.5, "b": 3.5, "a (2 of 2)": 5.5}),
+        ("a b b c", {"a": 1, "b (1 of 2)": 2, "b (2 of 2)": 3, "c": 4}),
+        ("a a a b b c c c", {"a": 2, "b": 4.5, "c": 7}),
+    ],
+    ids=["apart", "apart, with repeats", "where two packages meet", "a repeat is missing"],
+)
+def test_data_js_keeps_two_benchmarks_of_one_name_apart(read, names, expected):
+    benches = [(name, value, "s") for value, name in enumerate(names.split(), 1)]
+    assert values(read(data_js(s=[entry(1, *benches, tool="go")]))[0]) == expected
+
+
+def test_data_js_tells_go_benchmarks_by_their_processors_and_pools_their_listed_metrics(read):
+    benches = [
+        {"name": name, "value": count, "unit": unit, "extra": f"9 times\n{count} procs"}
+        for count in (2, 2, 4, 4)
+        for name, unit in (("a", "s"), ("a - B/op", "B/op"))
+    ]
+    found = values(read(data_js(s=[entry(1, *benches, tool="go")]))[0])
+    assert found == {"a-2": 2, "a - B/op-2": 2, "a-4": 4, "a - B/op-4": 4}
+
+
+def test_data_js_leaves_out_googles_spreads_and_skips_a_bench_without_a_value(read):
+    benches = [("a_mean", 1, "s"), ("a_stddev", 2, "s"), ("a_cv", 3, "s"), {"name": "b", "unit": "s"}]
+    assert values(read(data_js(s=[entry(1, *benches, tool="googlecpp")]))[0]) == {"a_mean": 1, "b": "skipped"}
+
+
+def test_asv_names_have_no_addresses(read):
+    params = [["<function f at 0x7f00aa>", "<function <lambda> at 0x7f00bb>", "<function <lambda> at 0x7f00cc>"]]
+    (run,) = read({"commit_hash": "ab", "results": {"b.time_f": {"result": [1, 2, 3], "params": params}}})
+    lambdas = [f"b.time_f(<function <lambda>> ({number}))" for number in (0, 1)]
+    assert list(values(run)) == ["b.time_f(<function f>)", *lambdas]
+
+
+def test_asv_takes_a_tracked_numbers_unit_from_its_index(tmp_path):
+    units = {"b.track_speed": "frames/s", "b.track_size": "KiB", "b.track_count": "rows"}
+    index = write(tmp_path / "benchmarks.json", {name: {"unit": unit} for name, unit in units.items()} | {"version": 2})
+    file = write(tmp_path / "m" / "a.json", {"commit_hash": "ab", "results": dict.fromkeys(units, 2)})
+    found = [(each.value, each.unit, each.higher_is_better) for each in read_file(file)[0].results]
+    assert found == [(2, "frames/s", True), (2048, "bytes", False), (2, "rows", False)]
+    index.write_text("{")
+    with pytest.raises(BenchError, match=r"takes its units from .*benchmarks\.json"):
+        read_file(file)
+
+
+def test_hyperfine_names_the_parameters_that_a_command_does_not_show(read):
+    scans = [{"command": name, "mean": 1, "parameters": {"n": n}} for name in ("pack", "pack {}") for n in "12"]
+    scans = [scan | {"command": scan["command"].format(scan["parameters"]["n"])} for scan in scans]
+    assert list(values(read({"results": scans})[0])) == ["pack (n=1)", "pack (n=2)", "pack 1", "pack 2"]

@@ -98,3 +98,27 @@ def test_awkward_values_reach_the_workflow_unchanged():
     assert workflow[True]["push"]["branches"] == ["no"]
     assert (python["with"]["python-version"], install["run"]) == ("3.10", "uv sync # all\necho 'a: b'\n")
     assert install["working-directory"] == action["with"]["working-directory"] == "my lib: #1"
+
+
+@pytest.mark.parametrize(
+    ("files", "words"),
+    [
+        (
+            {"uv.lock": "", "pyproject.toml": "[project]\n[dependency-groups]\nbench = ['pytest-codspeed']\ndev = []"},
+            ["uv sync --no-default-groups --frozen --group=bench --group=dev", "pytest pytest-codspeed", "GITHUB_PATH"],
+        ),
+        (
+            {"pyproject.toml": "[tool.poetry.group.test.dependencies]\n[tool.poetry.group.docs.dependencies]"},
+            ["poetry install --only=main,test\n", "pytest pytest-benchmark", "GITHUB_PATH"],
+        ),
+        (
+            {"pyproject.toml": "[project]", "hatch.toml": "[envs.test]\ndependencies = ['a>1']\nfeatures = ['b']"},
+            ["pip install -e '.[b]' 'a>1' pytest pytest-benchmark"],
+        ),
+    ],
+    ids=["uv", "Poetry", "Hatch"],
+)
+def test_the_projects_own_installer_is_recognised(tmp_path, files, words):
+    for name, text in files.items():
+        (tmp_path / name).write_text(text)
+    assert [each for each in words if each not in guess_install(tmp_path)] == []

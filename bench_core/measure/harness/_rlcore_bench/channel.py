@@ -11,28 +11,31 @@ by one line from `harness/worker.py`:
 
 from __future__ import annotations
 
-import contextlib
 import json
 import os
 import signal
 import socket
 import sys
+from collections.abc import Mapping
 from typing import Any
 
 from . import allocator, children
+from .modules import module_files
 
 # Taken before a suite can patch them.
 _encode, _decode = json.JSONEncoder().encode, json.JSONDecoder().decode
 
 
 class Channel:
-    def __init__(self, descriptor: int) -> None:
+    """A process that takes the channel over from its parent is given the `settings`, which were sent only once."""
+
+    def __init__(self, descriptor: int, settings: Mapping[str, Any] | None = None) -> None:
         os.set_inheritable(descriptor, False)
         connection = socket.socket(fileno=descriptor)
         connection.settimeout(None)
-        self.file = connection.makefile("rwb")
+        self.descriptor, self.file = descriptor, connection.makefile("rwb")
         self.reported_modules: set[str] = set()
-        settings = self._receive()
+        self.settings = settings = settings or self._receive()
         if settings["fixed_allocator"]:
             allocator.take_over()
         if settings["roots"]:
@@ -50,10 +53,6 @@ class Channel:
         return _decode(line.decode())
 
     def new_modules(self) -> dict[str, str]:
-        files = {}
-        for name in set(sys.modules) - self.reported_modules:
-            self.reported_modules.add(name)
-            # A plain attribute read would make a lazy module load.
-            with contextlib.suppress(AttributeError, KeyError, TypeError):
-                files[name] = os.fspath(object.__getattribute__(sys.modules[name], "__dict__")["__file__"])
-        return files
+        new = set(sys.modules) - self.reported_modules
+        self.reported_modules |= new
+        return module_files(new)

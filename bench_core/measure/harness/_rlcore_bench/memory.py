@@ -29,6 +29,8 @@ def inspect(
     Without `batches`, each round is one call and there are at most `count`, and one more if it is `spare`. With
     `root`, the functions under that folder are told apart.
     """
+    if own := calls.footprint(count):
+        return own
     if warm_up:
         with calls.round():
             calls.run(1)
@@ -145,6 +147,7 @@ class _Watch:
             "error": RESIDENT_ERROR if coarse else most.rough // 10,
             "calls": self._done,
             "growth": self._growth(),
+            "creep": (self._levels[-1][1] - self._levels[0][1]) // max(1, self._levels[-1][0]) if self._levels else 0,
             "gpu": most.gpu,
             "other_gpu": device.unwatched(),
             "pool": pooling(),

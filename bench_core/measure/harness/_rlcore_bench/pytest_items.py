@@ -11,21 +11,30 @@ import sys
 from pathlib import Path
 from typing import Any
 
-_ASKS_AT_RUN_TIME = re.compile(r"""getfixturevalue\(\s*(argname\s*=\s*)?["']benchmark["']""")
+_ASKS_AT_RUN_TIME = re.compile(r"""getfixturevalue\(\s*(argname\s*=\s*)?["'](codspeed_)?benchmark["']""")
 _MOST_ITEMS, _MOST_DEPTH = 20, 3
 
 
-def is_benchmark(item: Any) -> bool:
+def has_fixture(item: Any) -> bool:
     """Whether it has the `benchmark` fixture, or looks as if it will ask for it while it runs."""
     names = getattr(item, "fixturenames", ())
-    if "benchmark" in names or "request" not in names or not hasattr(item, "function"):
-        return "benchmark" in names
+    named = "benchmark" in names or "codspeed_benchmark" in names
+    if named or "request" not in names or not hasattr(item, "function"):
+        return named
     info = item._fixtureinfo
     sources = [item.function, *(each.func for found in info.name2fixturedefs.values() for each in found)]
     if "request" in info.argnames:
         sources.append(item.module)
     by_parameter = any(isinstance(value, str) and value == "benchmark" for value in _parameters(item).values())
     return any(_asks(each) for each in sources) or (by_parameter and "getfixturevalue" in _source(item.function))
+
+
+def codspeed_marker(item: Any) -> Any:
+    return item.get_closest_marker("codspeed_benchmark") or item.get_closest_marker("benchmark")
+
+
+def is_only_marked(item: Any) -> bool:
+    return hasattr(item, "function") and codspeed_marker(item) is not None and not has_fixture(item)
 
 
 def unseen_requests(others: list[Any], root: Path) -> list[str]:

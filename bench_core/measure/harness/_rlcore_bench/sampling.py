@@ -13,11 +13,12 @@ import sys
 import threading
 import time
 from collections.abc import Callable, Iterator
-from types import CodeType, FrameType, ModuleType
+from types import CodeType, FrameType
 from typing import TYPE_CHECKING, Any
 
 from . import allocator, exits, usage
 from .alarm import Unavailable, alarm, wake_promptly
+from .modules import module_files
 from .timing import Calls
 
 if TYPE_CHECKING:
@@ -47,6 +48,8 @@ def inspect(
     counts the intervals, since a sample that ends a long compiled call says as much as many. `loaded` has
     the project's modules.
     """
+    if calls.apart:
+        return {"refused": "it runs in a process of its own"}
     ran = _warm_up(calls, warm_up)
     sampler = _Sampler(interval)
     try:
@@ -61,10 +64,7 @@ def inspect(
                     calls.run(size)
     except Unavailable as error:
         return {"refused": str(error)}
-    # Asking a lazy module for an attribute would load it.
-    modules = (each for each in list(sys.modules.values()) if issubclass(type(each), ModuleType))
-    files = (object.__getattribute__(each, "__dict__").get("__file__") for each in modules)
-    loaded = [file for file in files if isinstance(file, str) and file.startswith(tree) and file.endswith(".py")]
+    loaded = [file for file in module_files().values() if file.startswith(tree) and file.endswith(".py")]
     return {**sampler.found(), "calls": size * blocks, "loaded": loaded}
 
 

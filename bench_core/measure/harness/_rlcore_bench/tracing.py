@@ -21,6 +21,7 @@ from types import CodeType, FrameType
 from typing import TYPE_CHECKING, Any
 
 from . import device, usage
+from .modules import module_files
 
 if TYPE_CHECKING:
     from .timing import Calls
@@ -30,7 +31,10 @@ ROOT_VARIABLE = "RLCORE_BENCH_TRACE"
 _ALL_THREADS = sys.version_info >= (3, 12)  # From then on, one profiler sees them all.
 _IS_FUNCTION = 2  # CO_NEWLOCALS, which the body of a module or class lacks.
 _STANDARD = os.path.dirname(os.__file__)
-_HARNESS = ("/_pytest/", "/pluggy/", "/pytest_items.py", "/pytest_benchmark/", "/cpuinfo/")
+_HARNESS = (
+    *("/_pytest/", "/pluggy/", "/pytest_items.py", "/pytest_benchmark/", "/pytest_codspeed/", "/cpuinfo/"),
+    *("/asv_runner/", "/asv_suite.py", "/asv_cache.py"),
+)
 _LOADERS = ("<frozen importlib", "/importlib/_bootstrap", "/tokenize.py", "/linecache.py")
 _FINDERS = (*_LOADERS, "/importlib/metadata", "/importlib_metadata/", "/pkg_resources/")
 _COMPILERS = ("/numba/", "/torch/_dynamo/", "/torch/jit/", "/torch/fx/", "/triton/", "/dis.py")
@@ -69,7 +73,7 @@ class Tracer:
         self.own = functools.lru_cache(maxsize=None)(self._own)
         self.now = Window(0)
         # What these did as they loaded was not seen, so any change to them counts.
-        self.now.read = {file: [] for file in map(self.own, _module_files().values()) if file}
+        self.now.read = {file: [] for file in map(self.own, module_files().values()) if file}
         handlers: dict[str, Callable[..., None]] = {
             **dict.fromkeys(_STARTS, self._started),
             **dict.fromkeys(("os.listdir", "os.scandir"), self._listed),
@@ -115,6 +119,11 @@ class Tracer:
         """The windows that were closed since this was last asked."""
         closed, self._closed = self._closed, []
         return closed
+
+    def adopt(self, windows: list[dict[str, Any]]) -> None:
+        """Take over the windows that a fork has closed."""
+        self._closed += windows
+        self._windows = max([self._windows, *(window["number"] + 1 for window in windows)])
 
     def ran_lately(self) -> list[CodeType]:
         """The project's code that ran since this was last asked, or since the window opened."""
@@ -176,7 +185,7 @@ class Tracer:
         return [(file, line, name) for file, line, name in found if file]
 
     def _packages(self) -> list[str]:
-        outside = (name for name, file in _module_files().items() if not _is_standard(file) and not self.own(file))
+        outside = (name for name, file in module_files().items() if not _is_standard(file) and not self.own(file))
         return sorted({name.partition(".")[0] for name in outside})
 
     def _opened(self, frame: FrameType | None, path: Any, mode: Any = None, flags: int = os.O_RDWR) -> None:
@@ -230,15 +239,6 @@ class Tracer:
             self.now.blind = "it starts a thread without the `threading` module"
 
 
-def _module_files() -> dict[str, str]:
-    files = {}
-    for name, module in list(sys.modules.items()):
-        # A plain attribute read would make a lazy module load.
-        with contextlib.suppress(AttributeError, KeyError, TypeError):
-            files[name] = os.fspath(object.__getattribute__(module, "__dict__")["__file__"])
-    return files
-
-
 def _stack(frame: FrameType | None) -> list[CodeType]:
     codes = []
     while frame:
@@ -286,17 +286,18 @@ def inspect(
     If the calls mention a name that is `near` the change, but none of the `changed` functions has run, the way there
     may be a rare one. Then it is watched for longer. `reach/rare_paths.py` makes both.
     """
-    assert tracer is not None
+    if tracer is None:  # It runs in a process of its own.
+        return 0
     clock, made = usage.CLOCKS[0], 0
     quickest = float("inf")
 
     def run(count: int) -> None:
         nonlocal made, quickest
         count = iterations if rounds else count
+        start = clock()
         with calls.round():
-            start = clock()
             calls.run(count)
-            quickest = min(quickest, (clock() - start) / count)
+        quickest = min(quickest, (clock() - start) / count)
         made += count
 
     def is_spent() -> bool:

@@ -108,10 +108,16 @@ def test_every_20th_call(benchmark):
     calls = []
     benchmark(lambda: (calls.append(1), spend(6 if lib.SIDE == "head" and len(calls) % 20 == 0 else 1)))
 
+@fake
 def test_coroutine(benchmark):
     async def work():
-        time.sleep(0.05)
+        spend(2)
     benchmark(work).close()
+
+def test_future(benchmark):
+    import asyncio
+    with contextlib.closing(asyncio.new_event_loop()) as loop:
+        benchmark(loop.create_future)
 
 @fake
 def test_caught_on_head(benchmark):
@@ -178,6 +184,7 @@ def measured(request, tmp_path_factory):
         ("test_collector_turned_off", 1),
         ("test_commented", 1),
         ("test_patches", 1),
+        ("test_coroutine", 0.5),
         ("test_id[test_suite.py]", 1),
     ],
 )
@@ -203,7 +210,7 @@ def test_a_cost_on_every_20th_call_is_counted(measured):
 @pytest.mark.parametrize(
     ("test", "verdict", "note"),
     [
-        ("test_coroutine", "incomparable", "coroutine"),
+        ("test_future", "incomparable", "still to be awaited"),
         ("test_caught_on_head", "incomparable", "the test caught it"),
         ("test_zero_time", "incomparable", "no time"),
         ("test_unused", "skipped", "Skipped on both sides: the test never called"),

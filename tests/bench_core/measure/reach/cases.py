@@ -62,7 +62,7 @@ def causes_in(project):
     folder = project.folder
     whole, harness = (
         Suite(Repository(folder), folder, Settings(python=sys.executable)),
-        Pytest({"base": [], "head": []}),
+        {"base": Pytest(), "head": Pytest()},
     )
     with Workspace() as workspace, mock.patch.dict(os.environ, QUICK):
         copies = [prepare(workspace, whole, *side, Progress()) for side in (("base", project.first), ("head", None))]

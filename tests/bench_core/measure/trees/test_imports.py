@@ -83,7 +83,8 @@ def test_each_side_can_have_its_own_interpreter(tmp_path):
     comparison = project.compare("--base-python", oldest_python())
     assert change(comparison) == pytest.approx(4 / 5 - 1)
     assert comparison["base"]["environment"]["packages"]["pytest-benchmark"] == "4.0.0"
-    assert comparison["notes"] == ["Dependencies differ in requirements.txt."]
+    declared, installed = comparison["notes"]
+    assert declared == "Dependencies differ in requirements.txt." and "pytest-benchmark 4.0.0 → 5." in installed
 
 
 def test_an_interpreter_without_the_plugin_is_named(tmp_path):

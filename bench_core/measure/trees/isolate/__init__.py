@@ -1,0 +1,1 @@
+"""`--isolate`: an environment for each side, made from its own files."""
