@@ -92,6 +92,8 @@ class Shell(ExitStack):
         env = self._local(env)
         if any("postgresql://" in word for word in args):
             env |= self._postgres
+        if args[0] == "init":
+            args = ["init", "--no-check", *args[1:]]  # The check installs from an index.
         if args[0] == "serve":
             return self._serve(args[1:], env)
         done = bench(*args, cwd=self.folder, env=env, expect=None)

@@ -3,6 +3,7 @@
 import json
 import os
 import subprocess
+import sys
 
 import pytest
 import yaml
@@ -13,8 +14,11 @@ from tests.actions.runner import ROOT, load
 from tests.docs.blocks import BLOCKS, blocks, pages_with
 from tests.docs.shell import Shell, commands_of
 from tests.programs import require, require_module
+from tests.projects import QUICK
 
 CHECKED = {"python", "sh", "toml", "json", "yaml", "nginx"}
+
+GITLAB = "# .gitlab-ci.yml"
 
 
 def test_every_block_is_in_a_language_that_is_checked_or_says_that_it_is_text():
@@ -84,6 +88,8 @@ def test_yaml_is_a_workflow_or_its_steps_and_uses_real_inputs(tmp_path):
     inputs = load(ROOT / "action.yml")["inputs"]
     for block in blocks("yaml"):
         document = yaml.safe_load(block.text)
+        if block.text.startswith(GITLAB):
+            continue
         if isinstance(document, list):
             document = {"on": "push", "jobs": {"example": {"runs-on": "ubuntu-latest", "steps": document}}}
         document = {"on" if key is True else key: value for key, value in document.items()}
@@ -93,6 +99,16 @@ def test_yaml_is_a_workflow_or_its_steps_and_uses_real_inputs(tmp_path):
         for step in (step for job in document["jobs"].values() for step in job["steps"]):
             if not step.get("uses", "actions/").startswith("actions/"):
                 assert step.get("with", {}).keys() <= inputs.keys(), str(block)
+
+
+@pytest.mark.slow
+def test_the_gitlab_job_leaves_its_report_and_fails_on_a_slowdown(folder):
+    (job,) = (yaml.safe_load(b.text)["benchmarks"] for b in blocks("yaml") if b.text.startswith(GITLAB))
+    env = {"CI_MERGE_REQUEST_DIFF_BASE_SHA": "v1.0", "CI_MERGE_REQUEST_IID": "7", **QUICK}
+    env["PATH"] = f"{os.path.dirname(sys.executable)}:{os.environ['PATH']}"  # noqa: PTH120
+    script = "\n".join(job["script"]).replace("--isolate", "")  # That would need an index.
+    assert subprocess.run(["sh", "-ec", script], cwd=folder, env=os.environ | env).returncode == 1
+    assert "2 slower" in (folder / job["artifacts"]["paths"][0]).read_text()
 
 
 @pytest.mark.parametrize("block", blocks("nginx"), ids=str)
