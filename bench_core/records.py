@@ -28,6 +28,7 @@ DETACHED = "(detached head)"
 MAX_NAME_LENGTH = 4096
 MAX_LABEL_LENGTH = 255
 MAX_BENCHMARKS = 100_000
+MAX_PAIRED = 2
 MAX_STACKS, MAX_FRAMES, MAX_DEPTH = 300, 300, 64
 
 
@@ -138,6 +139,24 @@ class Protocol(Record):
     statistic: Literal["median", "mean"] = "median"
 
 
+class Ratio(Record):
+    """What lock step found between an earlier commit and a run's own.
+
+    `log` is the logarithm of how many times better the run's commit is, and `error` is its standard error. Both are 0
+    where the change reaches nothing. It is `flagged` if the verdict was that something changed.
+    """
+
+    log: float = Field(default=0.0, ge=-50, le=50)
+    error: float = Field(default=0.0, ge=0, le=50)
+    flagged: bool = False
+
+
+Ratios = Annotated[
+    tuple[Ratio | None, ...],
+    Field(max_length=MAX_PAIRED, description="Against each of the run's `paired` commits. Null where there is none."),
+]
+
+
 class Reading(Record):
     """One of a benchmark's other metrics in one run. `samples` has the value that each process gave."""
 
@@ -147,6 +166,7 @@ class Reading(Record):
     exact: bool = False
     samples: tuple[float, ...] = ()
     note: Text | None = None
+    ratios: Ratios = ()
 
 
 class Result(Record):
@@ -168,6 +188,7 @@ class Result(Record):
     samples: tuple[float, ...] = ()
     details: Details = Field(default_factory=dict)
     metrics: dict[Label, Reading] = Field(default_factory=dict, description="By name, such as `peak-memory`.")
+    ratios: Ratios = ()
 
     @model_validator(mode="after")
     def _measured_has_a_value(self) -> Self:
@@ -201,6 +222,11 @@ class Run(Record):
     protocol: Protocol = Protocol()
     details: Details = Field(default_factory=dict)
     partial: bool = Field(default=False, description="Measuring was cut short. No store takes it.")
+    paired: tuple[Label, ...] = Field(
+        default=(),
+        max_length=MAX_PAIRED,
+        description="The commits that it was compared with in lock step: the last measured, and at times an anchor.",
+    )
     results: tuple[Result, ...] = Field(min_length=1, max_length=MAX_BENCHMARKS)
 
     @model_validator(mode="after")
