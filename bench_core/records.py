@@ -202,6 +202,16 @@ class Result(Record):
         return self.mean if self.median is None else self.median
 
 
+class StoredPolicy(Record):
+    """A project's thresholds and mutes, as its `[tool.bench]` gave them."""
+
+    threshold: float = Field(ge=0)
+    thresholds: dict[Text, Annotated[float, Field(ge=0)]] = Field(default={}, description="By pattern, in order.")
+    mute: tuple[Text, ...] = ()
+    metric_thresholds: dict[Label, Annotated[float, Field(ge=0)]] = {}
+    directions: dict[Label, bool] = Field(default={}, description="Whether higher is better, by metric.")
+
+
 class Run(Record):
     """One suite measured once, at one commit, on one testbed."""
 
@@ -227,6 +237,7 @@ class Run(Record):
         max_length=MAX_PAIRED,
         description="The commits that it was compared with in lock step: the last measured, and at times an anchor.",
     )
+    policy: StoredPolicy | None = Field(default=None, description="It counts only on the default branch.")
     results: tuple[Result, ...] = Field(min_length=1, max_length=MAX_BENCHMARKS)
 
     @model_validator(mode="after")
