@@ -4,25 +4,26 @@ import gzip
 import hashlib
 from functools import cache
 from importlib.resources import files
+from importlib.resources.abc import Traversable
+from pathlib import PurePath
 
 from fastapi import APIRouter, HTTPException, Request, Response
 
 router = APIRouter()
 
-_TYPES = {
-    "style.css": "text/css",
-    "page.js": "text/javascript",
-    "charts.js": "text/javascript",
-    "flame.js": "text/javascript",
-    "plotly.min.js": "text/javascript",
-    "icon.svg": "image/svg+xml",
-}
+_TYPES = {".css": "text/css", ".js": "text/javascript", ".svg": "image/svg+xml"}
+
+
+@cache
+def sources() -> dict[str, Traversable]:
+    """Each file by its name."""
+    found = [*(files(__package__) / "static").iterdir(), files("plotly") / "package_data" / "plotly.min.js"]
+    return {file.name: file for file in found if PurePath(file.name).suffix in _TYPES}
 
 
 @cache
 def _content(name: str) -> bytes:
-    folder = files("plotly") / "package_data" if name == "plotly.min.js" else files(__package__) / "static"
-    return (folder / name).read_bytes()
+    return sources()[name].read_bytes()
 
 
 @cache
@@ -37,9 +38,10 @@ def path_of(name: str) -> str:
 
 @router.get("/static/{name}")
 def asset(request: Request, name: str) -> Response:
-    if name not in _TYPES:
+    if name not in sources():
         raise HTTPException(404, "there is no such file")
+    kind = _TYPES[PurePath(name).suffix]
     headers = {"Cache-Control": "public, max-age=31536000, immutable", "Vary": "Accept-Encoding"}
     if "gzip" in request.headers.get("Accept-Encoding", ""):
-        return Response(_packed(name), media_type=_TYPES[name], headers=headers | {"Content-Encoding": "gzip"})
-    return Response(_content(name), media_type=_TYPES[name], headers=headers)
+        return Response(_packed(name), media_type=kind, headers=headers | {"Content-Encoding": "gzip"})
+    return Response(_content(name), media_type=kind, headers=headers)

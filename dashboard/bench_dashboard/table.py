@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from itertools import groupby
 from typing import Any, Generic, Self, TypeVar
 
 from bench_core.report.csv import Cell, csv_lines
@@ -13,7 +14,7 @@ T = TypeVar("T")
 
 @dataclass(frozen=True)
 class Table(Generic[T]):
-    """`columns` gives each column's plain value. `name` is what `?csv=` asks for."""
+    """`columns` gives each column's plain value. `name` is what `?csv=` asks for, and `text` is what a search reads."""
 
     name: str
     items: Sequence[T]
@@ -21,26 +22,29 @@ class Table(Generic[T]):
     sort: str = ""
     page: int = 1
     page_size: int = 200
+    text: Callable[[T], str] | None = None
 
     def searched(self, query: str, text: Callable[[T], str]) -> Self:
         """The items whose text holds every word, in any case."""
         words = query.casefold().split()
-        if not words:
-            return self
-        return replace(self, items=[i for i in self.items if all(w in text(i).casefold() for w in words)])
+        items = [i for i in self.items if all(w in text(i).casefold() for w in words)] if words else self.items
+        return replace(self, items=items, text=text)
 
     def sorted(self, sort: str) -> Self:
         """By a column's name, with `-` before it for descending. Empty cells come last either way."""
         column = self.columns.get(sort.removeprefix("-"))
         if column is None:
             return self
-
-        def key(item: T) -> Any:
-            value = column(item)
-            return natural(value) if isinstance(value, str) else value
-
-        filled = sorted((i for i in self.items if column(i) is not None), key=key, reverse=sort[0] == "-")
+        filled = [item for item in self.items if column(item) is not None]
+        filled.sort(key=lambda item: _order(column(item)), reverse=sort[0] == "-")
         return replace(self, items=[*filled, *(i for i in self.items if column(i) is None)], sort=sort)
+
+    def ranks(self, column: str) -> list[int | None]:
+        """For each item, a number that sorts as its cell does. None for an empty cell."""
+        cells = [self.columns[column](item) for item in self.items]
+        ties = groupby(sorted(set(cells) - {None}, key=_order), _order)
+        rank = {cell: place for place, (_, equal) in enumerate(ties) for cell in equal}
+        return [rank.get(cell) for cell in cells]
 
     def at_page(self, page: int) -> Self:
         return replace(self, page=max(1, min(page, self.pages)))
@@ -61,6 +65,10 @@ class Table(Generic[T]):
         """Every page of it."""
         columns = self.columns.values()
         return csv_lines(list(self.columns), ([column(item) for column in columns] for item in self.items))
+
+
+def _order(cell: Cell) -> Any:
+    return natural(cell) if isinstance(cell, str) else cell
 
 
 def fields(*names: str, of: Callable[[Any], Any] = lambda item: item) -> dict[str, Callable[[Any], Cell]]:

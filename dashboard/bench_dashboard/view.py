@@ -5,12 +5,13 @@ import time
 from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import wait
 from functools import cached_property, lru_cache, partial
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any, NamedTuple, TypeVar
 from urllib.parse import quote, urlencode
 
 from fastapi import Depends, HTTPException, Request, Response
 from fastapi.responses import HTMLResponse
 from starlette.background import BackgroundTasks
+from starlette.datastructures import QueryParams
 
 from bench_core.records import OPS
 from bench_dashboard import assets
@@ -32,10 +33,20 @@ class NoProjectError(HTTPException):
     """The address names none of the projects that the reader can see."""
 
 
+class Address(NamedTuple):
+    """All that a page needs of a request. The path begins with the dashboard's prefix."""
+
+    path: str
+    query: QueryParams
+
+
 class View:
-    def __init__(self, request: Request, site: Site, reader: Reader | None) -> None:
+    static = False
+    """Whether the page is being written to a file, so that no server will be behind it."""
+
+    def __init__(self, request: Request | Address, site: Site, reader: Reader | None) -> None:
         """Without a `reader`, nothing is read from the store."""
-        self.request = request
+        self.address = request if isinstance(request, Address) else Address(request.scope["path"], request.query_params)
         self.site = site
         self.store = site.store
         self.findings = site.findings
@@ -48,7 +59,7 @@ class View:
         self._afterwards = BackgroundTasks()
 
     def asked(self, name: str) -> str:
-        return self.request.query_params.get(name, "")
+        return self.address.query.get(name, "")
 
     def require_project(self) -> str:
         """The project, which must exist, as must the testbeds that the address names."""
@@ -58,7 +69,7 @@ class View:
             unnamed = "the address names no project" if self.projects else "nothing is stored yet"
             raise NoProjectError(404, f"there is no project {self.project!r} here" if self.project else unnamed)
         # With a misspelt testbed, a page would say that nothing is stored.
-        for name in filter(None, self.request.query_params.getlist("testbed")):
+        for name in filter(None, self.address.query.getlist("testbed")):
             if name not in self.testbeds:
                 raise HTTPException(404, f"this project has no testbed {name!r}. It has {', '.join(self.testbeds)}")
         return self.project
@@ -75,7 +86,7 @@ class View:
 
     @property
     def path(self) -> str:
-        return quote(self.request.scope["path"])
+        return quote(self.address.path)
 
     def root(self, path: str = "/", **parameters: Any) -> str:
         given = {name: value for name, value in parameters.items() if value not in (None, "")}
@@ -87,13 +98,17 @@ class View:
 
     def kept(self, *dropped: str) -> list[tuple[str, str]]:
         """This page's parameters, without those named, and from the first page of its table."""
-        asked = self.request.query_params.multi_items()
+        asked = self.address.query.multi_items()
         return [(name, value) for name, value in asked if name not in (*dropped, "page", "csv")]
 
     def here(self, **changes: Any) -> str:
         changed = [(name, value) for name, value in changes.items() if value not in (None, "")]
         query = urlencode(self.kept(*changes) + changed, safe="/:", quote_via=quote)
         return self.path + (f"?{query}" if query else "")
+
+    def offers(self, link: str) -> bool:
+        """Whether there is a page at a link. A static site lacks some."""
+        return True
 
     def asset(self, name: str) -> str:
         return self.site.options.prefix + assets.path_of(name)
