@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import contextlib
 import cProfile
-import gc
 import opcode
 import os
 import random
@@ -18,6 +17,7 @@ from typing import TYPE_CHECKING, Any
 
 from . import allocator, exits, usage
 from .alarm import Unavailable, alarm, wake_promptly
+from .frames import no_collection
 from .modules import module_files
 from .timing import Calls
 
@@ -105,12 +105,13 @@ class _Sampler:
 
     @contextlib.contextmanager
     def running(self) -> Iterator[None]:
-        if len(_frames()) > 1:
-            _SYSTEM[1](_SETTLE_SECONDS)
-        # Where a thread stands between calls is where it has nothing to do.
-        for thread, frame in _frames().items():
-            self._resting[thread] = frame.f_code, frame.f_lasti
-        self._others((), 0.0)
+        with no_collection():
+            if len(sys._current_frames()) > 1:
+                _SYSTEM[1](_SETTLE_SECONDS)
+            # Where a thread stands between calls is where it has nothing to do.
+            for thread, frame in sys._current_frames().items():
+                self._resting[thread] = frame.f_code, frame.f_lasti
+            self._others((), 0.0)
         switch_interval = sys.getswitchinterval()
         with alarm(self._sample) as self._set_timer:
             # The handler needs the GIL, and a short task on another thread would be over before it got that.
@@ -152,8 +153,9 @@ class _Sampler:
         slept = not self._counts_sleeps or _SYSTEM[2](_WHO).ru_nvcsw > self._since[2]
         cpu = 0.0 if slept and cpu < _WAKING_SECONDS else min(cpu, wall)
         try:
-            stack, timed, waits = self._stack(frame)
-            others = self._others(stack if waits else (), wall)
+            with no_collection():
+                stack, timed, waits = self._stack(frame)
+                others = self._others(stack if waits else (), wall)
             if others:
                 wake_promptly()
             if timed:
@@ -182,7 +184,7 @@ class _Sampler:
         found, earlier, unseen = [], self._spent, -self._helped
         self._spent, self._helped = {}, _helpers_seconds()
         unseen += self._helped
-        for thread, frame in _frames().items():
+        for thread, frame in sys._current_frames().items():
             if thread == self._main:
                 continue
             stack, _, waits = self._stack(frame)
@@ -216,17 +218,6 @@ class _Sampler:
                 keys.append(id(code))
             frame = frame.f_back
         return tuple(keys[::-1]), frame is not None, waits
-
-
-def _frames() -> dict[int, FrameType]:
-    """Before 3.12 a collection can start in `_current_frames`, and deadlock with a thread that starts or ends."""
-    collecting = gc.isenabled()
-    gc.disable()
-    try:
-        return sys._current_frames()
-    finally:
-        if collecting:
-            gc.enable()
 
 
 def _helpers_seconds() -> float:

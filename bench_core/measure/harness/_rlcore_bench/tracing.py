@@ -21,6 +21,7 @@ from types import CodeType, FrameType
 from typing import TYPE_CHECKING, Any
 
 from . import device, usage
+from .frames import no_collection
 from .modules import module_files
 
 if TYPE_CHECKING:
@@ -154,9 +155,10 @@ class Tracer:
                     for call in (entry.calls or ()) if window.number else ():
                         window.callers[id(call.code)].add(id(entry.code))
         # A profiler reports a call only once it has returned, and a thread's loop may never do so.
-        for thread, frame in sys._current_frames().items():
-            if thread != threading.get_ident():
-                ran.update((id(code), code) for code in _stack(frame))
+        with no_collection():
+            for thread, frame in sys._current_frames().items():
+                if thread != threading.get_ident():
+                    ran.update((id(code), code) for code in _stack(frame))
         window.ran.update(ran)
         self._profile.enable(builtins=False)
         return ran

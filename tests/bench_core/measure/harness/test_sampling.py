@@ -141,6 +141,37 @@ def test_a_collection_during_a_sample_does_not_deadlock_with_a_thread_that_ends(
     assert shares(found)["work"] > 0
 
 
+def test_no_collection_starts_while_another_threads_stack_is_read(sample):
+    """There it would let that thread return from the frame being read, and crash the worker once in a while."""
+    found = sample("""
+        import gc, sys, threading
+
+        during = set()
+
+        def note(*_):
+            frame = sys._getframe()
+            while frame:
+                during.add(frame.f_code.co_name)
+                frame = frame.f_back
+
+        def deep(depth):
+            return deep(depth - 1) if depth else burn(0.002)
+
+        def work():
+            thread = threading.Thread(target=deep, args=(20,))
+            gc.callbacks[:] = [note]
+            gc.set_threshold(1, 10**6)
+            thread.start()
+            thread.join()
+            gc.set_threshold(700)
+
+        def around(inspect):
+            return {**inspect(), "during": sorted(during)}
+    """)
+    assert "work" in found["during"]
+    assert not {"_others", "_stack"} & set(found["during"])
+
+
 def test_the_suites_own_alarm_code_and_switch_interval_are_left_as_they_were(sample):
     found = sample("""
         import signal, sys
