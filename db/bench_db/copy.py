@@ -9,7 +9,7 @@ from bench_db import migrate, schema
 from bench_db.database import Database, insert_many
 
 # Their rows can be megabytes each.
-_BULKY = (schema.run_extras, schema.run_values, schema.run_readings, schema.comparisons)
+_BULKY = ("run_extras", "run_values", "run_readings", "run_ratios", "reading_ratios", "comparisons", "edits")
 
 
 def copy_store(
@@ -22,9 +22,9 @@ def copy_store(
     with source.snapshot() as reader, target.writing() as writer:
         if writer.scalar(select(func.count()).select_from(schema.projects)):
             raise BenchError(f"{target.place} already holds data. Copy into a new, empty database")
-        lacking = () if migrate.known_version(reader, source.place) == migrate.VERSIONS[-1] else schema.SINCE_V0002
+        version = migrate.known_version(reader, source.place)
         for table in schema.metadata.sorted_tables:
-            copied[table.name] = 0 if table in lacking else _copy_table(reader, writer, table, progress)
+            copied[table.name] = _copy_table(reader, writer, table, progress) if schema.exists(table, version) else 0
             if not target.is_sqlite and "id" in table.c:
                 sequence = func.pg_get_serial_sequence(table.name, "id")
                 writer.execute(select(func.setval(sequence, func.max(table.c.id))))
@@ -36,7 +36,7 @@ def copy_store(
 def _copy_table(reader: Connection, writer: Connection, table: Table, progress: Callable[[str, int], None]) -> int:
     query = select(table).order_by(*table.primary_key)
     count = 0
-    for rows in reader.execute(query.execution_options(yield_per=20 if table in _BULKY else 10_000)).partitions():
+    for rows in reader.execute(query.execution_options(yield_per=20 if table.name in _BULKY else 10_000)).partitions():
         if table in (schema.results, schema.readings):
             insert_many(writer, table, table.c.keys(), map(tuple, rows))
         else:

@@ -11,7 +11,7 @@ from sqlalchemy import URL, Connection, Engine, Table, create_engine, event, exc
 from tenacity import retry, retry_if_exception, stop_after_delay, wait_fixed
 
 from bench_core.errors import BenchError
-from bench_db import migrate
+from bench_db import migrate, schema
 
 _LOCK_WAIT = 30
 _WRITE_LOCK = int.from_bytes(b"rlbench")
@@ -71,10 +71,19 @@ class Database:
 
     def is_current(self) -> bool:
         """Whether it has today's tables. Another program may add them at any time."""
-        if not self._current:
-            with self.reading() as connection:
-                self._current = migrate.known_version(connection, self.place) == migrate.VERSIONS[-1]
-        return self._current
+        return self._version() == migrate.VERSIONS[-1]
+
+    def has(self, table: Table) -> bool:
+        """An older store that is read as it is lacks the newer tables."""
+        return schema.exists(table, self._version())
+
+    def _version(self) -> str | None:
+        if self._current:
+            return migrate.VERSIONS[-1]
+        with self.reading() as connection:
+            version = migrate.known_version(connection, self.place)
+        self._current = version == migrate.VERSIONS[-1]
+        return version
 
     @contextmanager
     def reading(self) -> Iterator[Connection]:

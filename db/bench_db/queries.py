@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Iterator, Sequence
 from functools import lru_cache
 from typing import Any
 
@@ -14,6 +14,7 @@ from sqlalchemy import (
     Table,
     and_,
     false,
+    null,
     or_,
     select,
     tuple_,
@@ -22,8 +23,10 @@ from sqlalchemy import (
 from bench_core.records import Environment, Protocol
 from bench_core.store import MIN_COMMIT_PREFIX, ComparisonSummary, RunSummary, Series
 from bench_db import schema
+from bench_db.database import Database
 
 _PREFIX = re.compile(f"[0-9a-fA-F]{{{MIN_COMMIT_PREFIX},39}}")
+_IDS_PER_QUERY = 5000
 _ORDER = {schema.runs: ("position", "time", "id"), schema.comparisons: ("time", "id")}
 
 RESULT_COLUMNS = [schema.results.c[n] for n in ("higher_is_better", "status", "note", "rounds")] + [
@@ -56,12 +59,34 @@ def is_commit(column: Column[str], commits: Sequence[str]) -> ColumnElement[bool
     return or_(column.in_(commits), *(and_(column >= start, column < f"{start}g") for start in prefixes))
 
 
+def is_shown(table: Table) -> ColumnElement[bool]:
+    """Whether a run or a comparison is not deleted."""
+    return table.c.id.not_in(select(schema.HIDDEN[table]))
+
+
+def in_chunks(ids: Collection[int]) -> Iterator[list[int]]:
+    """As many at a time as a query can name. Those that no column can hold are left out."""
+    wanted = sorted({number for number in ids if 0 < number <= schema.MAX_ID})
+    return (wanted[start : start + _IDS_PER_QUERY] for start in range(0, len(wanted), _IDS_PER_QUERY))
+
+
+def listed(database: Database, table: Table, project: str) -> Select[Any]:
+    """The summaries of a project's runs or comparisons that are not deleted."""
+    query = summaries(database, table).where(in_project(table, project))
+    return query.where(is_shown(table)) if database.has(schema.edits) else query
+
+
+def summaries(database: Database, table: Table) -> Select[Any]:
+    query = select(*(column for column in table.c if column.name not in ("digest", "document")))
+    beside = schema.pairings.c.commits if table is schema.runs else schema.comparison_tallies.c.tally
+    return query.add_columns(beside).outerjoin_from(table, beside.table) if database.has(beside.table) else query
+
+
 def newest(
-    table: Table, project: str, *, before: int | None, last: int | None, pr: int | None = None, **equal: Any
+    query: Select[Any], table: Table, *, before: int | None, last: int | None, pr: int | None = None, **equal: Any
 ) -> Select[Any]:
-    """A project's runs or comparisons, newest first. A filter of None is no filter."""
+    """A query's runs or comparisons, newest first. A filter of None is no filter."""
     order = [table.c[name] for name in _ORDER[table]]
-    query = _summaries(table).where(in_project(table, project))
     query = query.where(*(table.c[name] == value for name, value in equal.items() if value is not None))
     if pr is not None:
         query = query.where(has_id(table.c.pr, pr))
@@ -73,22 +98,27 @@ def newest(
     return query.order_by(*(column.desc() for column in order)).limit(limit)
 
 
-def of_pulls(table: Table, project: str, numbers: Sequence[int]) -> Select[Any]:
-    return _summaries(table).where(in_project(table, project), table.c.pr.in_(numbers))
+def latest_policy(in_its_project: ColumnElement[bool]) -> Select[Any]:
+    query = select(schema.policies.c.document).join_from(schema.runs, schema.policies)
+    return newest(query.where(in_its_project, is_shown(schema.runs)), schema.runs, before=None, last=1)
 
 
-def _summaries(table: Table) -> Select[Any]:
-    return select(*(column for column in table.c if column.name not in ("digest", "document")))
-
-
-def with_tallies(comparisons: Select[Any]) -> Select[Any]:
-    tallies = schema.comparison_tallies
-    return comparisons.add_columns(tallies.c.tally).outerjoin_from(schema.comparisons, tallies)
+def read_series(database: Database, metrics: bool, *conditions: Any) -> dict[int, Series]:
+    """By id, as they are stored, sorted by name, metric and unit."""
+    if not database.has(schema.SERIES[metrics]):
+        return {}
+    table = schema.SERIES[metrics].c
+    metric, exact = (table.metric, table.exact) if metrics else (null(), false())
+    query = select(table.name, metric, table.unit, table.higher_is_better, exact, table.id).where(*conditions)
+    with database.reading() as connection:
+        rows: list[Any] = sorted(map(tuple, connection.execute(query).all()))
+    return {row[-1]: series_record(*row[:-1]) for row in rows}
 
 
 def run_summary(row: RowMapping, project: str) -> RunSummary:
     parsed = {"environment": _environment(row["environment"]), "protocol": _protocol(row["protocol"])}
-    return RunSummary.model_validate({**row, **parsed, "project": project, "commit": row["sha"]})
+    paired = json.loads(commits) if (commits := row.get("commits")) else ()
+    return RunSummary.model_validate({**row, **parsed, "project": project, "commit": row["sha"], "paired": paired})
 
 
 def comparison_summary(row: RowMapping, project: str) -> ComparisonSummary:

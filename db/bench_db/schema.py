@@ -149,14 +149,15 @@ results = Table(
     sqlite_with_rowid=False,
 )
 
-# A run's values once more, as two arrays: a thousand series over hundreds of runs is then hundreds of rows.
-run_values = Table(
-    "run_values",
-    metadata,
-    _reference("run_id", "runs", key=True),
-    _required("series_ids", LargeBinary),
-    _required("numbers", LargeBinary),
-)
+
+def _packed(name: str) -> Table:
+    """Some of a run's numbers once more, in the form of `bench_db.packed`."""
+    arrays = (_required("series_ids", LargeBinary), _required("numbers", LargeBinary))
+    return Table(name, metadata, _reference("run_id", "runs", key=True), *arrays)
+
+
+run_values = _packed("run_values")
+run_ratios = _packed("run_ratios")
 
 # Benchmarks' other metrics have tables like the three above, so that a query about results never meets them.
 metric_series = Table(
@@ -184,12 +185,19 @@ readings = Table(
     sqlite_with_rowid=False,
 )
 
-run_readings = Table(
-    "run_readings",
+run_readings = _packed("run_readings")
+reading_ratios = _packed("reading_ratios")
+
+pairings = Table("pairings", metadata, _reference("run_id", "runs", key=True), _required("commits", Text))
+policies = Table("policies", metadata, _reference("run_id", "runs", key=True), _required("document", Text))
+
+# Of a run with readings, its key without and with them. `runs.digest` is the first, unless a twin had taken that.
+run_keys = Table(
+    "run_keys",
     metadata,
     _reference("run_id", "runs", key=True),
-    _required("series_ids", LargeBinary),
-    _required("numbers", LargeBinary),
+    _required("digest", LargeBinary),
+    _required("whole", LargeBinary),
 )
 
 # A row for each time that a stored run gained readings, which tells a server that what it worked out is stale.
@@ -240,4 +248,31 @@ tokens = Table(
     Column("revoked", UtcTime),
 )
 
-SINCE_V0002 = (metric_series, readings, run_readings, amendments, comparison_tallies)
+edits = Table(
+    "edits",
+    metadata,
+    _id(),
+    _reference("project_id", "projects"),
+    _required("digest", LargeBinary, unique=True),
+    _required("document", Text),
+)
+
+hidden_runs = Table("hidden_runs", metadata, _reference("run_id", "runs", key=True))
+hidden_comparisons = Table("hidden_comparisons", metadata, _reference("comparison_id", "comparisons", key=True))
+
+# A row for each edit and each change of policy, after which all that was worked out about the project is stale.
+revisions = Table("revisions", metadata, _id(), _reference("project_id", "projects"))
+
+SERIES = {False: series, True: metric_series}
+HIDDEN = {runs: hidden_runs.c.run_id, comparisons: hidden_comparisons.c.comparison_id}
+
+ADDED_IN = {
+    **dict.fromkeys((metric_series, readings, run_readings, amendments, comparison_tallies), "v0002"),
+    **dict.fromkeys((run_ratios, reading_ratios, pairings, policies, run_keys), "v0003"),
+    **dict.fromkeys((edits, hidden_runs, hidden_comparisons, revisions), "v0003"),
+}
+
+
+def exists(table: Table, version: str | None) -> bool:
+    """Whether a store of that format has the table."""
+    return ADDED_IN.get(table, "") <= (version or "")

@@ -2,43 +2,54 @@
 
 import json
 import zlib
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from datetime import datetime
+from functools import partial
 from typing import Any
 
-import numpy as np
-from numpy.typing import NDArray
-from sqlalchemy import RowMapping, Select, false, func, null, select, tuple_
+from sqlalchemy import Column, RowMapping, Select, Table, func, or_, select, tuple_
 
-from bench_core.records import Comparison, Result, Run
-from bench_core.store import ComparisonSummary, NotFoundError, Point, Receipt, RunSummary, Series
+from bench_core.edits import Edit
+from bench_core.records import Comparison, Result, Run, StoredPolicy
+from bench_core.store import ComparisonSummary, Item, NotFoundError, Point, Receipt, RunSummary, Series, Storable
 from bench_db import schema
+from bench_db.contents import read_contents
 from bench_db.database import Database
+from bench_db.edits import read_edits
+from bench_db.packed import Floats, Packed, unpack_ratios, unpack_values
 from bench_db.queries import (
     READING_COLUMNS,
     RESULT_COLUMNS,
     comparison_summary,
     has_id,
+    in_chunks,
     in_project,
     is_commit,
+    is_shown,
+    latest_policy,
+    listed,
     newest,
-    of_pulls,
+    read_series,
     run_summary,
-    series_record,
-    with_tallies,
+    summaries,
 )
-from bench_db.writes import add_record, series_digest
+from bench_db.renamed import Edited
+from bench_db.writes import add_records, series_digest
 
-_IDS_PER_QUERY = 5000
-_SERIES = {False: schema.series, True: schema.metric_series}
+_Unpack = Callable[[Sequence[Packed | None], Mapping[int, Series]], dict[Series, Floats]]
 
 
 class SqlStore:
     def __init__(self, database: Database) -> None:
         self.database = database
+        self._known_edits: dict[str, tuple[int, Edited]] = {}
 
-    def add(self, records: Iterable[Run | Comparison]) -> list[Receipt]:
+    def add(self, records: Iterable[Storable]) -> list[Receipt]:
+        return self.restore((record, None) for record in records)
+
+    def restore(self, records: Iterable[tuple[Storable, datetime | None]]) -> list[Receipt]:
         with self.database.writing() as connection:
-            return [add_record(connection, record) for record in records]
+            return add_records(connection, records)
 
     def projects(self) -> list[str]:
         # A project that only has a token so far has no testbed.
@@ -50,7 +61,8 @@ class SqlStore:
         return {row["name"] for row in self._rows(query)}
 
     def testbeds(self, project: str) -> list[str]:
-        query = select(schema.testbeds.c.name).where(in_project(schema.testbeds, project))
+        name = schema.testbeds.c.name
+        query = self._in_use(select(name).where(in_project(schema.testbeds, project)), project, name, "testbed")
         return sorted(row["name"] for row in self._rows(query))
 
     def runs(
@@ -65,30 +77,21 @@ class SqlStore:
         before: int | None = None,
         last: int | None = None,
     ) -> list[RunSummary]:
-        query = newest(
-            schema.runs,
-            project,
-            before=before,
-            last=last,
-            pr=pr,
-            testbed=testbed,
-            mainline=mainline,
-            dirty=dirty,
-        )
+        runs = schema.runs
+        query = self._newest(runs, project, before, last, pr=pr, testbed=testbed, mainline=mainline, dirty=dirty)
         if commits is not None:
             # Asked apart, since with an order and a limit the planners would walk the whole history instead.
-            found = select(schema.runs.c.id).where(
-                in_project(schema.runs, project), is_commit(schema.runs.c.sha, commits)
-            )
-            query = query.where(schema.runs.c.id.in_([row["id"] for row in self._rows(found)]))
+            found = select(runs.c.id).where(in_project(runs, project), is_commit(runs.c.sha, commits))
+            query = query.where(runs.c.id.in_([row["id"] for row in self._rows(found)]))
         return [run_summary(row, project) for row in reversed(self._rows(query))]
 
     def run_summary(self, run_id: int) -> RunSummary:
-        query = select(schema.runs, schema.projects.c.name).join(schema.projects)
-        row = self._one(query.where(has_id(schema.runs.c.id, run_id)), f"run {run_id}")
+        query = summaries(self.database, schema.runs).add_columns(schema.projects.c.name)
+        query = query.join_from(schema.runs, schema.projects).where(has_id(schema.runs.c.id, run_id))
+        row = self._one(query, f"run {run_id}")
         return run_summary(row, row["name"])
 
-    def run(self, run_id: int) -> Run:
+    def run(self, run_id: int, *, original: bool = False) -> Run:
         summary = self.run_summary(run_id)
         packed = self._one(select(schema.run_extras).filter_by(run_id=run_id), f"run {run_id}")
         extras = json.loads(zlib.decompress(packed["document"]))
@@ -102,6 +105,10 @@ class SqlStore:
             results = [dict(zip(names, row, strict=True)) for row in rows.all()]
         for place, extra in extras["results"].items():
             results[int(place)].update(extra)
+        if not original and (edited := self._edited(summary.project)):
+            changes = edited.renames.within(result["name"] for result in results)
+            for result in results:
+                result["name"] = changes.get(result["name"], result["name"])
         return Run.model_validate({**dict(summary), **extras["run"], "results": results})
 
     def comparisons(
@@ -114,30 +121,35 @@ class SqlStore:
         before: int | None = None,
         last: int | None = None,
     ) -> list[ComparisonSummary]:
-        query = newest(schema.comparisons, project, before=before, last=last, pr=pr, testbed=testbed)
+        query = self._newest(schema.comparisons, project, before, last, pr=pr, testbed=testbed)
         if commit is not None:
             query = query.where(is_commit(schema.comparisons.c.head, [commit]))
-        return self._comparisons(query, project)[::-1]
+        return [comparison_summary(row, project) for row in reversed(self._rows(query))]
 
-    def comparison(self, comparison_id: int) -> Comparison:
+    def comparison(self, comparison_id: int, *, original: bool = False) -> Comparison:
         query = select(schema.comparisons.c.document).where(has_id(schema.comparisons.c.id, comparison_id))
         row = self._one(query, f"comparison {comparison_id}")
-        return Comparison.model_validate_json(zlib.decompress(row["document"]))
+        stored = Comparison.model_validate_json(zlib.decompress(row["document"]))
+        edited = None if original else self._edited(stored.project)
+        if not edited or not (changes := edited.renames.within(row.name for row in stored.rows)):
+            return stored
+        return stored.replace(rows=[r.replace(name=changes[r.name]) if r.name in changes else r for r in stored.rows])
 
     def series(self, project: str, *, metrics: bool = False) -> list[Series]:
-        return list(self._series(metrics, in_project(_SERIES[metrics], project)).values())
+        return list(self._series(project, metrics).values())
 
     def series_after(self, project: str, after: int, limit: int, *, metrics: bool = False) -> dict[int, Series]:
         """A page of series by id, which new benchmarks cannot disturb."""
-        table = _SERIES[metrics]
+        table = schema.SERIES[metrics]
         ids = select(table.c.id).where(in_project(table, project), table.c.id > after)
-        return self._series(metrics, table.c.id.in_(ids.order_by(table.c.id).limit(limit)))
+        found = self._series(project, metrics, table.c.id.in_(ids.order_by(table.c.id).limit(limit)))
+        return {key: found[key] for key in sorted(key for key in found if key > after)[:limit]}
 
     def find_series(self, project: str, name: str, *, metrics: bool = False) -> list[Series]:
         """One benchmark in each of its units or, with `metrics`, each of its other metrics as they first appeared."""
-        table = _SERIES[metrics]
-        found = self._series(metrics, in_project(table, project), table.c.name == name)
-        return [found[key] for key in (sorted(found) if metrics else found)]
+        found = self._series(project, metrics, schema.SERIES[metrics].c.name == name)
+        edited = self._edited(project)
+        return [found[key] for key in (sorted(found) if metrics else found) if not edited or found[key].name == name]
 
     def history(
         self,
@@ -150,51 +162,53 @@ class SqlStore:
         last: int | None = None,
         metric: str | None = None,
     ) -> list[Point]:
-        if metric is None:
-            series, table, columns, key = schema.series, schema.results, RESULT_COLUMNS, [name, unit]
-        elif self.database.is_current():
-            series, table, columns, key = schema.metric_series, schema.readings, READING_COLUMNS, [name, metric, unit]
-        else:
+        series = schema.SERIES[metric is not None]
+        table, columns = (schema.results, RESULT_COLUMNS) if metric is None else (schema.readings, READING_COLUMNS)
+        if not self.database.has(series):
             return []
-        found = self._rows(
-            select(series.c.id).where(in_project(series, project), series.c.digest == series_digest(*key))
-        )
-        if not found:
+        edited = self._edited(project)
+        renamed = edited if edited and name in edited.renames.names else None
+        rest = [unit] if metric is None else [metric, unit]
+        digests = [series_digest(each, *rest) for each in (renamed.renames.former(name) if renamed else [name])]
+        found = select(series.c.id, series.c.name).where(in_project(series, project), series.c.digest.in_(digests))
+        names = {row["id"]: row["name"] for row in self._rows(found)}
+        if not names:
             return []
-        query = newest(schema.runs, project, before=before, last=last, testbed=testbed, mainline=True)
-        query = query.add_columns(*columns).join_from(schema.runs, table)
-        rows = self._rows(query.where(table.c.series_id == found[0]["id"]))
+        query = self._newest(schema.runs, project, before, None if renamed else last, testbed=testbed, mainline=True)
+        query = query.add_columns(table.c.series_id, *columns).join_from(schema.runs, table)
+        rows = self._rows(query.where(table.c.series_id.in_(names)))
+        if renamed:
+            stored = [names[row["series_id"]] for row in rows]
+            changes = renamed.changes([row["id"] for row in rows])
+            rows = [row for row, old, new in zip(rows, stored, changes, strict=True) if new.get(old, old) == name]
+        fields = [column.name for column in columns]
         return [
-            Point(
-                run=run_summary(row, project),
-                result=Result(name=name, unit=unit, **{c.name: row[c.name] for c in columns}),
-            )
-            for row in reversed(rows)
+            Point(run=run_summary(row, project), result=Result(name=name, unit=unit, **{f: row[f] for f in fields}))
+            for row in reversed(rows[:last])
         ]
 
-    def values(self, run_ids: Sequence[int], *, metrics: bool = False) -> dict[Series, NDArray[np.float64]]:
-        if metrics and not self.database.is_current():
-            return {}
-        source = schema.run_readings if metrics else schema.run_values
-        query = select(schema.runs.c.id, schema.runs.c.project_id, source).outerjoin_from(schema.runs, source)
-        packed = {row["id"]: row for row in self._of_runs(query, run_ids)}
-        projects = {row["project_id"] for row in packed.values()}
-        series = self._series(metrics, _SERIES[metrics].c.project_id.in_(projects))
-        line_of = np.zeros(max(series, default=0) + 1, np.intp)
-        line_of[list(series)] = np.arange(len(series))
-        table = np.full((len(series), len(run_ids)), np.nan)
-        for column, run_id in enumerate(run_ids):
-            if run_id not in packed:
-                raise NotFoundError(f"the store has no run {run_id}")
-            lines = line_of[np.frombuffer(packed[run_id]["series_ids"] or b"", "<i4")]
-            table[lines, column] = np.frombuffer(packed[run_id]["numbers"] or b"", "<f8")
-        measured = ~np.isnan(table).all(axis=1)
-        return {one: table[line] for line, one in enumerate(series.values()) if measured[line]}
+    def values(self, run_ids: Sequence[int], *, metrics: bool = False) -> dict[Series, Floats]:
+        return self._arrays(schema.run_readings if metrics else schema.run_values, unpack_values, run_ids, metrics)
+
+    def ratios(self, run_ids: Sequence[int], *, metrics: bool = False, name: str | None = None) -> dict[Series, Floats]:
+        source = schema.reading_ratios if metrics else schema.run_ratios
+        return self._arrays(source, unpack_ratios, run_ids, metrics, name)
+
+    def edits(self, project: str) -> list[Edit]:
+        edited = self._edited(project)
+        return list(edited.edits) if edited else []
+
+    def contents(self, project: str) -> list[Item]:
+        return read_contents(self.database, project, partial(self.run, original=True))
+
+    def policy(self, project: str) -> StoredPolicy | None:
+        rows = self._rows(latest_policy(in_project(schema.runs, project))) if self.database.has(schema.policies) else []
+        return StoredPolicy.model_validate_json(rows[0]["document"]) if rows else None
 
     def pulls(self, project: str, *, before: int | None = None, last: int | None = None) -> list[int]:
         """The numbers of the pull requests with a run or a comparison, by when they were last measured."""
         table = schema.pulls
-        query = select(table.c.number).where(in_project(table, project))
+        query = self._in_use(select(table.c.number).where(in_project(table, project)), project, table.c.number, "pr")
         if before is not None:
             mark = table.alias()
             time = select(mark.c.updated).where(in_project(mark, project), mark.c.number == before)  # type: ignore[arg-type]
@@ -209,23 +223,29 @@ class SqlStore:
 
     def of_pulls(self, project: str, numbers: Sequence[int]) -> list[RunSummary | ComparisonSummary]:
         """All the runs and comparisons of these pull requests, in no order."""
+        runs, comparisons = (
+            self._rows(listed(self.database, table, project).where(table.c.pr.in_(numbers)))
+            for table in (schema.runs, schema.comparisons)
+        )
         return [
-            *(run_summary(row, project) for row in self._rows(of_pulls(schema.runs, project, numbers))),
-            *self._comparisons(of_pulls(schema.comparisons, project, numbers), project),
+            *(run_summary(row, project) for row in runs),
+            *(comparison_summary(row, project) for row in comparisons),
         ]
 
-    def revision(self, project: str, testbed: str, *, mainline: bool = False) -> int:
-        """A number that rises whenever the testbed gets a run, or a run gains readings.
+    def revision(self, project: str, testbed: str | None, *, mainline: bool = False) -> int:
+        """A number that rises whenever the testbed gets a run, a run gains readings, or an edit or a new policy comes.
 
-        With `mainline`, only a new run of the default branch counts.
+        With `mainline`, only a new run of the default branch counts. A testbed of None stands for all.
         """
-        runs = schema.runs
-        query = select(func.max(runs.c.id).label("id")).where(in_project(runs, project), runs.c.testbed == testbed)
-        queries = [query.filter_by(mainline=True) if mainline else query]
-        if self.database.is_current():
-            amended = select(func.max(schema.amendments.c.id).label("id")).join_from(schema.amendments, runs)
-            queries.append(amended.where(in_project(runs, project), runs.c.testbed == testbed))
-        return sum(int(self._rows(each)[0]["id"] or 0) for each in queries)
+        runs, amendments, revisions = schema.runs, schema.amendments, schema.revisions
+        own = [in_project(runs, project), *([] if testbed is None else [runs.c.testbed == testbed])]
+        latest = {
+            runs: select(func.max(runs.c.id)).where(*own, *[runs.c.mainline == mainline] * mainline),
+            amendments: select(func.max(amendments.c.id)).join_from(amendments, runs).where(*own),
+            revisions: select(func.max(revisions.c.id)).where(in_project(revisions, project)),
+        }
+        parts = [query.scalar_subquery() for table, query in latest.items() if self.database.has(table)]
+        return sum(number or 0 for number in self._rows(select(*parts))[0].values())
 
     def positions(self, run_ids: Sequence[int]) -> dict[int, int]:
         """By run, a number that sorts in commit order, across testbeds too."""
@@ -234,24 +254,64 @@ class SqlStore:
             for row in self._of_runs(select(schema.runs.c.id, schema.runs.c.position), run_ids)
         }
 
-    def _of_runs(self, query: Select[Any], run_ids: Sequence[int]) -> Iterator[RowMapping]:
-        wanted = sorted({run_id for run_id in run_ids if 0 < run_id <= schema.MAX_ID})
-        for start in range(0, len(wanted), _IDS_PER_QUERY):
-            yield from self._rows(query.where(schema.runs.c.id.in_(wanted[start : start + _IDS_PER_QUERY])))
-
-    def _comparisons(self, query: Select[Any], project: str) -> list[ComparisonSummary]:
-        rows = self._rows(with_tallies(query) if self.database.is_current() else query)
-        return [comparison_summary(row, project) for row in rows]
-
-    def _series(self, metrics: bool, *conditions: Any) -> dict[int, Series]:
-        if metrics and not self.database.is_current():
-            return {}
-        table = _SERIES[metrics].c
-        metric, exact = (table.metric, table.exact) if metrics else (null(), false())
-        query = select(table.name, metric, table.unit, table.higher_is_better, exact, table.id).where(*conditions)
+    def _edited(self, project: str) -> Edited | None:
+        """None for a project without edits. Another program may add one at any time."""
+        if not self.database.has(schema.edits):
+            return None
+        edits = schema.edits
+        query = select(edits.c.id, edits.c.project_id).where(in_project(edits, project))
         with self.database.reading() as connection:
-            rows: list[Any] = sorted(map(tuple, connection.execute(query).all()))
-        return {row[-1]: series_record(*row[:-1]) for row in rows}
+            last = connection.execute(query.order_by(edits.c.id.desc()).limit(1)).first()
+            if last is None:
+                return None
+            known = self._known_edits.get(project)
+            if known is None or known[0] != last.id:
+                edited = Edited(self.database, project, read_edits(connection, last.project_id))
+                known = self._known_edits[project] = last.id, edited
+        return known[1]
+
+    def _series(self, project: str, metrics: bool, *shortcut: Any) -> dict[int, Series]:
+        """Where nothing is edited, only those that pass `shortcut` are read."""
+        if edited := self._edited(project):
+            return edited.series(metrics, self.revision(project, None))
+        return read_series(self.database, metrics, in_project(schema.SERIES[metrics], project), *shortcut)
+
+    def _arrays(
+        self, source: Table, unpack: _Unpack, run_ids: Sequence[int], metrics: bool, name: str | None = None
+    ) -> dict[Series, Floats]:
+        if not self.database.has(source):
+            return {}
+        query = select(schema.runs.c.id, schema.projects.c.name, source.c.series_ids, source.c.numbers)
+        query = query.join_from(schema.runs, schema.projects).outerjoin_from(schema.runs, source)
+        rows = {row["id"]: row for row in self._of_runs(query, run_ids)}
+        if missing := [run_id for run_id in run_ids if run_id not in rows]:
+            raise NotFoundError(f"the store has no run {missing[0]}")
+        packed = [None if rows[run_id]["series_ids"] is None else dict(rows[run_id]) for run_id in run_ids]
+        table, found = schema.SERIES[metrics], {}
+        for project in sorted({row["name"] for row in rows.values() if row["series_ids"]}):
+            edited = self._edited(project)
+            conditions = [in_project(table, project)]
+            if name is not None:
+                conditions.append(table.c.name.in_(edited.renames.former(name) if edited else [name]))
+            arrays = unpack(packed, read_series(self.database, metrics, *conditions))
+            if edited and edited.renames.names:
+                arrays = edited.joined(arrays, run_ids, metrics)
+            found |= {series: numbers for series, numbers in arrays.items() if name in (None, series.name)}
+        return found
+
+    def _newest(self, table: Table, project: str, before: int | None, last: int | None, **equal: Any) -> Select[Any]:
+        return newest(listed(self.database, table, project), table, before=before, last=last, **equal)
+
+    def _in_use(self, query: Select[Any], project: str, label: Column[Any], field: str) -> Select[Any]:
+        """Without the testbeds or pull requests whose records are all deleted."""
+        if not self._edited(project):
+            return query
+        shown = (select(t.c.id).where(in_project(t, project), t.c[field] == label, is_shown(t)) for t in schema.HIDDEN)
+        return query.where(or_(*(each.exists() for each in shown)))
+
+    def _of_runs(self, query: Select[Any], run_ids: Sequence[int]) -> Iterator[RowMapping]:
+        for some in in_chunks(run_ids):
+            yield from self._rows(query.where(schema.runs.c.id.in_(some)))
 
     def _rows(self, query: Select[Any]) -> Sequence[RowMapping]:
         with self.database.reading() as connection:

@@ -4,47 +4,79 @@ import hashlib
 import json
 import zlib
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from datetime import UTC, datetime
 from operator import attrgetter
 from typing import Any
 
-import numpy as np
 from pydantic_core import to_json
 from sqlalchemy import Connection, Table, delete, insert, select, update
 
-from bench_core.records import Comparison, Reading, Result, Run, Status
-from bench_core.store import Receipt, require_whole
+from bench_core.edits import Edit
+from bench_core.records import Comparison, Reading, Result, Run, Status, StoredPolicy
+from bench_core.store import Kind, Receipt, Storable, record_key, require_whole
 from bench_db import schema
 from bench_db.database import insert_many
+from bench_db.edits import hide_deleted
 from bench_db.order import place_commit
+from bench_db.packed import Packed, pack_ratios, pack_values
+from bench_db.queries import latest_policy
 
-# What a clone adds to a result file depends on its depth, and must not make the same file a new run.
-_FROM_THE_CLONE = {"ancestors", "message", "commit_time", "default_branch"}
 _RESULT_FIELDS = ("higher_is_better", "status.value", "note", *schema.STATISTICS, "rounds")
+_RESULT_EXTRAS = ("samples", "details", "metrics", "ratios")
 _RESULT_COLUMNS = ("run_id", "series_id", "place", *(name.partition(".")[0] for name in _RESULT_FIELDS))
 
 
-def add_record(connection: Connection, record: Run | Comparison) -> Receipt:
-    require_whole(record)
-    table = schema.runs if isinstance(record, Run) else schema.comparisons
-    digest = _digest(record)
-    found = connection.scalar(select(table.c.id).where(table.c.digest == digest))
-    if found is not None and isinstance(record, Run) and not _amend(connection, found, record):
-        digest = _digest(record, metrics=True)
-        found = connection.scalar(select(table.c.id).where(table.c.digest == digest))
-    new = found is None
-    if new:
-        project_id, time = ensure_project(connection, record.project), record.time or datetime.now(UTC)
-        _note_testbed(connection, project_id, record.testbed)
-        if record.pr is not None:
-            _note_pull(connection, project_id, record.pr, time)
-        shared = {"project_id": project_id, "digest": digest, "testbed": record.testbed, "time": time}
-        if isinstance(record, Run):
-            found = _add_run(connection, record, shared)
+def add_records(connection: Connection, records: Iterable[tuple[Storable, datetime | None]]) -> list[Receipt]:
+    receipts, changed = [], set()
+    for record, stored in records:
+        require_whole(record)
+        if isinstance(record, Edit):
+            receipt = _add_edit(connection, record)
         else:
-            found = _add_comparison(connection, record, shared)
-    return Receipt(kind="run" if isinstance(record, Run) else "comparison", id=found, new=new)
+            receipt = _add_measured(connection, record, record.time or stored or datetime.now(UTC))
+        receipts.append(receipt)
+        if receipt.new:
+            changed.add(record.project)
+    for project in changed:
+        hide_deleted(connection, ensure_project(connection, project))
+    return receipts
+
+
+def _find(connection: Connection, table: Table, digest: bytes) -> int | None:
+    return connection.scalar(select(table.c.id).where(table.c.digest == digest))
+
+
+def _add_edit(connection: Connection, edit: Edit) -> Receipt:
+    digest = bytes.fromhex(edit.key)
+    if found := _find(connection, schema.edits, digest):
+        return Receipt(kind="edit", id=found, new=False)
+    project_id, document = ensure_project(connection, edit.project), edit.model_dump_json(exclude_defaults=True)
+    insert_one(connection, schema.revisions, project_id=project_id)
+    edit_id = insert_one(connection, schema.edits, project_id=project_id, digest=digest, document=document)
+    return Receipt(kind="edit", id=edit_id, new=True)
+
+
+def _add_measured(connection: Connection, record: Run | Comparison, time: datetime) -> Receipt:
+    kind: Kind = "run" if isinstance(record, Run) else "comparison"
+    table = schema.runs if isinstance(record, Run) else schema.comparisons
+    key = digest = bytes.fromhex(record_key(record))
+    found = _find(connection, table, digest)
+    if found and isinstance(record, Run) and not _amend(connection, found, record, key):
+        digest = bytes.fromhex(record_key(record, metrics=True))
+        found = _find(connection, table, digest)
+    if found:
+        return Receipt(kind=kind, id=found, new=False)
+    project_id = ensure_project(connection, record.project)
+    _note_testbed(connection, project_id, record.testbed)
+    if record.pr is not None:
+        _note_pull(connection, project_id, record.pr, time)
+    shared = {"project_id": project_id, "digest": digest, "testbed": record.testbed, "time": time}
+    if isinstance(record, Comparison):
+        return Receipt(kind=kind, id=_add_comparison(connection, record, shared), new=True)
+    run_id = _add_run(connection, record, shared)
+    _note_keys(connection, run_id, record, key)
+    return Receipt(kind=kind, id=run_id, new=True)
 
 
 def ensure_project(connection: Connection, name: str) -> int:
@@ -59,22 +91,7 @@ def insert_one(connection: Connection, table: Table, /, **values: Any) -> int:
     return int(key.id)
 
 
-def _digest(record: Run | Comparison, *, metrics: bool = False) -> bytes:
-    """Defaults are left out, so that a field added in a later release does not make old content new.
-
-    So are a run's other metrics, unless asked for: a file gives more of them after an upgrade or a new setting.
-    """
-    if isinstance(record, Comparison):
-        content = record.model_dump_json(exclude_defaults=True, exclude={"counts", "reported"})
-    else:
-        left_out: dict[str, Any] = dict.fromkeys(_FROM_THE_CLONE, True)
-        if not metrics:
-            left_out["results"] = {"__all__": {"metrics"}}
-        content = f"{record.mainline}{record.model_dump_json(exclude_defaults=True, exclude=left_out)}"
-    return hashlib.sha256(content.encode()).digest()
-
-
-def _amend(connection: Connection, run_id: int, run: Run) -> bool:
+def _amend(connection: Connection, run_id: int, run: Run, key: bytes) -> bool:
     """Give a stored run the readings of its twin. False if the two disagree on a value, and so are different runs."""
     if not any(result.metrics for result in run.results):
         return True
@@ -91,13 +108,20 @@ def _amend(connection: Connection, run_id: int, run: Run) -> bool:
         changed |= extra["metrics"] != stored
         results.append(result.model_copy(update={"metrics": extra["metrics"]}))
     if changed:
-        for table in (schema.readings, schema.run_readings):
+        for table in (schema.readings, schema.run_readings, schema.reading_ratios, schema.run_keys):
             connection.execute(delete(table).filter_by(run_id=run_id))
+        _note_keys(connection, run_id, run.model_copy(update={"results": tuple(results)}), key)
         _add_readings(connection, ensure_project(connection, run.project), run_id, results)
         document = zlib.compress(to_json(extras), 1)
         connection.execute(update(schema.run_extras).filter_by(run_id=run_id).values(document=document))
         connection.execute(insert(schema.amendments), {"run_id": run_id})
     return True
+
+
+def _note_keys(connection: Connection, run_id: int, run: Run, key: bytes) -> None:
+    if any(result.metrics for result in run.results):
+        whole = bytes.fromhex(record_key(run, metrics=True))
+        connection.execute(insert(schema.run_keys), {"run_id": run_id, "digest": key, "whole": whole})
 
 
 def _note_testbed(connection: Connection, project_id: int, name: str) -> None:
@@ -177,20 +201,32 @@ def _add_run(connection: Connection, run: Run, shared: dict[str, Any]) -> int:
 
     measured = [place for place, result in enumerate(run.results) if result.status is Status.MEASURED]
     ids, numbers = [series_ids[place] for place in measured], [run.results[place].value for place in measured]
-    _pack(connection, schema.run_values, run_id, ids, numbers)
+    _add_packed(connection, schema.run_values, run_id, pack_values(ids, numbers))
+    _add_packed(connection, schema.run_ratios, run_id, pack_ratios(series_ids, (each.ratios for each in run.results)))
     _add_readings(connection, shared["project_id"], run_id, run.results)
+    if run.paired:
+        connection.execute(insert(schema.pairings), {"run_id": run_id, "commits": json.dumps(run.paired)})
+    if run.policy and run.mainline and not run.dirty:
+        _add_policy(connection, shared["project_id"], run_id, run.policy)
 
     extras = {
-        "run": run.model_dump(mode="json", include={"time", "default_branch", "ancestors", "details"}),
+        "run": run.model_dump(mode="json", include={"time", "default_branch", "ancestors", "details", "policy"}),
         "results": {
-            place: {"samples": result.samples, "details": result.details, "metrics": result.metrics}
+            place: extra
             for place, result in enumerate(run.results)
-            if result.samples or result.details or result.metrics
+            if (extra := {name: value for name in _RESULT_EXTRAS if (value := getattr(result, name))})
         },
     }
     document = zlib.compress(to_json(extras), 1)
     connection.execute(insert(schema.run_extras), {"run_id": run_id, "document": document})
     return run_id
+
+
+def _add_policy(connection: Connection, project_id: int, run_id: int, policy: StoredPolicy) -> None:
+    document = policy.model_dump_json()
+    if document != connection.scalar(latest_policy(schema.runs.c.project_id == project_id)):
+        insert_one(connection, schema.revisions, project_id=project_id)
+    connection.execute(insert(schema.policies), {"run_id": run_id, "document": document})
 
 
 def _add_readings(connection: Connection, project_id: int, run_id: int, results: Sequence[Result]) -> None:
@@ -210,14 +246,13 @@ def _add_readings(connection: Connection, project_id: int, run_id: int, results:
             (run_id, i, each.higher_is_better, each.value, each.note) for i, each in zip(ids, readings, strict=True)
         ]
         insert_many(connection, schema.readings, schema.readings.c.keys(), sorted(rows))
-        _pack(connection, schema.run_readings, run_id, ids, [each.value for each in readings])
+        _add_packed(connection, schema.run_readings, run_id, pack_values(ids, [each.value for each in readings]))
+        _add_packed(connection, schema.reading_ratios, run_id, pack_ratios(ids, (each.ratios for each in readings)))
 
 
-def _pack(
-    connection: Connection, table: Table, run_id: int, ids: Sequence[int], numbers: Sequence[float | None]
-) -> None:
-    packed = {"series_ids": np.array(ids, "<i4").tobytes(), "numbers": np.array(numbers, "<f8").tobytes()}
-    connection.execute(insert(table), {"run_id": run_id, **packed})
+def _add_packed(connection: Connection, table: Table, run_id: int, packed: Packed | None) -> None:
+    if packed:
+        connection.execute(insert(table), {"run_id": run_id, **packed})
 
 
 def series_digest(*key: str) -> bytes:

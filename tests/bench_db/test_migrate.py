@@ -14,7 +14,7 @@ from tests.released.compatible import DATA, losses, pinned
 from tests.released.test_stored_data import contents
 from tests.stored import DATABASES, PROJECT, empty_database, make_run
 
-OLD_TABLES = [table for table in schema.metadata.sorted_tables if table not in schema.SINCE_V0002]
+OLD_TABLES = [table for table in schema.metadata.sorted_tables if table not in schema.ADDED_IN]
 MEASURED = make_run(99, results=[Result(name="a", mean=1, metrics={"score": Reading(unit="points", value=-1)})])
 
 
