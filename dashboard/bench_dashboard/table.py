@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from itertools import groupby
 from typing import Any, Generic, Self, TypeVar
 
@@ -14,7 +14,10 @@ T = TypeVar("T")
 
 @dataclass(frozen=True)
 class Table(Generic[T]):
-    """`columns` gives each column's plain value. `name` is what `?csv=` asks for, and `text` is what a search reads."""
+    """`columns` gives each column's plain value. `name` is what `?csv=` asks for, and `text` is what a search reads.
+
+    A column in `ranks` is sorted by that instead. `about` goes into the name of a download.
+    """
 
     name: str
     items: Sequence[T]
@@ -23,6 +26,8 @@ class Table(Generic[T]):
     page: int = 1
     page_size: int = 200
     text: Callable[[T], str] | None = None
+    ranks: Mapping[str, Callable[[T], Cell]] = field(default_factory=dict)
+    about: str = ""
 
     def searched(self, query: str, text: Callable[[T], str]) -> Self:
         """The items whose text holds every word, in any case."""
@@ -32,19 +37,23 @@ class Table(Generic[T]):
 
     def sorted(self, sort: str) -> Self:
         """By a column's name, with `-` before it for descending. Empty cells come last either way."""
-        column = self.columns.get(sort.removeprefix("-"))
+        column = self._sorts.get(sort.removeprefix("-"))
         if column is None:
             return self
         filled = [item for item in self.items if column(item) is not None]
         filled.sort(key=lambda item: _order(column(item)), reverse=sort[0] == "-")
         return replace(self, items=[*filled, *(i for i in self.items if column(i) is None)], sort=sort)
 
-    def ranks(self, column: str) -> list[int | None]:
+    def places(self, column: str) -> list[int | None]:
         """For each item, a number that sorts as its cell does. None for an empty cell."""
-        cells = [self.columns[column](item) for item in self.items]
+        cells = list(map(self._sorts[column], self.items))
         ties = groupby(sorted(set(cells) - {None}, key=_order), _order)
         rank = {cell: place for place, (_, equal) in enumerate(ties) for cell in equal}
         return [rank.get(cell) for cell in cells]
+
+    @property
+    def _sorts(self) -> Mapping[str, Callable[[T], Cell]]:
+        return {**self.columns, **self.ranks}
 
     def at_page(self, page: int) -> Self:
         return replace(self, page=max(1, min(page, self.pages)))

@@ -149,6 +149,11 @@ class View:
                 self._afterwards.add_task(self.findings.start, later)
         self.pending |= not all(later.fresh for later in missing)
 
+    def file_name(self, table: Table[Any]) -> str:
+        """Of a download, such as `acme-widgets-pulls-7-rows.csv`."""
+        about = slug(table.about or self.address.path.removeprefix(self.site.options.prefix))
+        return "-".join(filter(None, dict.fromkeys([slug(self.project), about, table.name]))) + ".csv"
+
     def render(self, template: str, *tables: Table[Any], status: int = 200, **context: Any) -> Response:
         """The page, with each table under its name; or with `?csv=NAME`, that table."""
         by_name = {table.name: table for table in tables}
@@ -157,10 +162,15 @@ class View:
                 raise HTTPException(404, f"this page has no table {wanted!r}")
             # The byte-order mark makes Excel read it as UTF-8.
             content = "".join(by_name[wanted].csv()).encode("utf-8-sig")
-            disposition = {"Content-Disposition": f'attachment; filename="{wanted}.csv"'}
+            disposition = {"Content-Disposition": f'attachment; filename="{self.file_name(by_name[wanted])}"'}
             return Response(content, media_type="text/csv", headers=disposition)
         html = templates.get_template(template).render(view=self, **by_name, **context)
         return HTMLResponse(html, status, background=self._afterwards)
+
+
+def slug(text: str) -> str:
+    """The end of a text, in characters that are safe in any file's name, address or header."""
+    return "-".join(re.findall(r"[A-Za-z0-9_]+", text))[-60:].strip("-")
 
 
 class BenchmarkLinks:
