@@ -17,7 +17,7 @@ _COMMANDS = (
     *("compare", "run", "bisect", "merge"),
     *("ingest", "diff", "report", "history", "shifts", "export"),
     *("init", "comment", "gate"),
-    *("serve", "token", "db"),
+    *("site", "serve", "token", "db"),
 )
 
 app = typer.Typer(

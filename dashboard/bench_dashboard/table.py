@@ -16,7 +16,8 @@ T = TypeVar("T")
 class Table(Generic[T]):
     """`columns` gives each column's plain value. `name` is what `?csv=` asks for, and `text` is what a search reads.
 
-    A column in `ranks` is sorted by that instead. `about` goes into the name of a download.
+    A column in `ranks` is sorted by that instead. `about` goes into the name of a download. A `whole`
+    table is shown on one page, for a script to divide.
     """
 
     name: str
@@ -28,6 +29,7 @@ class Table(Generic[T]):
     text: Callable[[T], str] | None = None
     ranks: Mapping[str, Callable[[T], Cell]] = field(default_factory=dict)
     about: str = ""
+    whole: bool = False
 
     def searched(self, query: str, text: Callable[[T], str]) -> Self:
         """The items whose text holds every word, in any case."""
@@ -60,7 +62,7 @@ class Table(Generic[T]):
 
     @property
     def pages(self) -> int:
-        return math.ceil(len(self.items) / self.page_size)
+        return 1 if self.whole else math.ceil(len(self.items) / self.page_size)
 
     @property
     def start(self) -> int:
@@ -68,7 +70,7 @@ class Table(Generic[T]):
 
     @property
     def shown(self) -> Sequence[T]:
-        return self.items[self.start : self.start + self.page_size]
+        return self.items if self.whole else self.items[self.start : self.start + self.page_size]
 
     def csv(self) -> Iterator[str]:
         """Every page of it."""

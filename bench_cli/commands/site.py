@@ -1,0 +1,49 @@
+"""`bench site`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from bench_cli.options import DbOption, ProjectOption
+
+app = typer.Typer()
+
+
+@app.command()
+def site(
+    folder: Annotated[Path, typer.Argument(metavar="FOLDER", help="A new or empty folder, or an earlier site.")],
+    last: Annotated[
+        int | None,
+        typer.Option(
+            min=1,
+            max=5000,
+            metavar="N",
+            help="How many runs each history shows.  [default: 200 to 5000, by the size of the suite]",
+        ),
+    ] = None,
+    forge: Annotated[
+        str, typer.Option(metavar="URL", help="Where commits and pull requests of owner/name projects are.")
+    ] = "https://github.com",
+    project: ProjectOption = None,
+    db: DbOption = None,
+) -> None:
+    """Write the dashboard as static files, which any web host can serve."""
+    from bench_cli.stores import open_database
+    from bench_cli.terminal import tell
+    from bench_core import wording
+    from bench_core.project.context import Context
+    from bench_core.workflows.reading import pick_project
+    from bench_dashboard import Options
+    from bench_dashboard.static_site import write_site
+    from bench_db import SqlStore
+
+    context = Context()
+    options = Options(forge=forge, policy=context.settings.policy())
+    with open_database(db) as database:
+        store = SqlStore(database)
+        chosen = pick_project(context, store, project) if store.projects() else ""
+        written = write_site(db or database.place, chosen, folder, options, last)
+    size = f"{wording.count(written.pages, 'page')}, {written.size / 1e6:.0f} MB"
+    tell(f"Wrote {size}. A history shows up to {wording.count(written.last, 'run')}.")
+    print(folder / "index.html")
