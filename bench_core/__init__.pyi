@@ -1,4 +1,5 @@
 from .analysis.baselines import NoBaselineError, against_baseline, against_latest, between_runs
+from .analysis.frames import comparisons_frame, results_frame
 from .analysis.history import BenchmarkHistory, Entry, read_histories
 from .analysis.runs import compare_fixed, compare_runs
 from .analysis.shifts import Shift, ShiftGroup, find_shifts
@@ -77,6 +78,7 @@ __all__ = [
     "between_runs",
     "compare_fixed",
     "compare_runs",
+    "comparisons_frame",
     "every_result",
     "failing_rows",
     "find_files",
@@ -89,4 +91,5 @@ __all__ = [
     "render_markdown",
     "results_as_csv",
     "results_as_json",
+    "results_frame",
 ]

@@ -3,6 +3,7 @@
 import io
 import sys
 from enum import StrEnum
+from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -15,6 +16,7 @@ app = typer.Typer()
 class ExportFormat(StrEnum):
     CSV = "csv"
     JSON = "json"
+    PARQUET = "parquet"
 
 
 @app.command()
@@ -22,6 +24,13 @@ def export(
     style: Annotated[
         ExportFormat, typer.Option("--format", help="JSON also has each result's samples and details.")
     ] = ExportFormat.CSV,
+    output: Annotated[
+        Path | None,
+        typer.Option("--output", dir_okay=False, metavar="FILE", help="Write it here. Parquet needs a file."),
+    ] = None,
+    comparisons: Annotated[
+        bool, typer.Option("--comparisons", help="The rows of stored comparisons, in place of runs' results.")
+    ] = False,
     pr: PrOption = None,
     testbed: TestbedOption = None,
     project: Annotated[
@@ -32,16 +41,8 @@ def export(
 ) -> None:
     """Print the results of all stored runs. Each is one row, in commit order."""
     from bench_cli.terminal import Terminal
-    from bench_core.project.context import Context
-    from bench_core.report.export import results_as_csv, results_as_json
-    from bench_core.workflows.reading import select_results, stored_metrics
+    from bench_core.workflows import export as workflow
 
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8", newline="")
-    terminal = Terminal(db=db, server=server)
-    with terminal.store() as store:
-        results = select_results(Context(), terminal, store, project=project, testbed=testbed, pr=pr)
-        if style is ExportFormat.JSON:
-            sys.stdout.writelines(results_as_json(results))
-        else:
-            sys.stdout.writelines(results_as_csv(results, stored_metrics(store, project)))
+    workflow.export(Terminal(db=db, server=server), workflow.Export(style, output, comparisons, project, testbed, pr))

@@ -1,6 +1,6 @@
 """Stored results as flat rows, written one at a time so that a store of any size fits in memory."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 from pydantic_core import to_json
@@ -52,14 +52,24 @@ def metric_columns(metrics: Iterable[tuple[str, str]]) -> dict[str, Callable[[Re
 
 def results_as_json(results: Iterable[tuple[RunSummary, Result]]) -> Iterator[str]:
     """One array, with an object on each line."""
+    return rows_as_json(_whole(run, result) for run, result in results)
+
+
+def rows_as_csv(columns: Sequence[str], rows: Iterable[Mapping[str, Cell]]) -> Iterator[str]:
+    return csv_lines(columns, ([row[name] for name in columns] for row in rows))
+
+
+def rows_as_json(rows: Iterable[Mapping[str, Any]]) -> Iterator[str]:
     yield "["
-    for index, (run, result) in enumerate(results):
-        row = dict(zip(_COLUMNS, _cells(run, result), strict=True))
-        row |= {"samples": result.samples, "details": result.details}
-        if result.metrics:
-            row["metrics"] = result.metrics
+    for index, row in enumerate(rows):
         yield (",\n" if index else "\n") + to_json(row).decode()
     yield "\n]\n"
+
+
+def _whole(run: RunSummary, result: Result) -> dict[str, Any]:
+    row = dict(zip(_COLUMNS, _cells(run, result), strict=True))
+    row |= {"samples": result.samples, "details": result.details}
+    return row | {"metrics": result.metrics} if result.metrics else row
 
 
 def _cells(run: RunSummary, result: Result) -> list[Any]:

@@ -1,12 +1,9 @@
-"""`bench history`, `bench shifts` and `bench export`: reading a store, and which of its projects is meant."""
-
-from collections.abc import Iterator
+"""`bench history` and `bench shifts`: reading a store, and which of its projects is meant."""
 
 from bench_core import wording
 from bench_core.errors import BenchError
 from bench_core.project.context import Context
-from bench_core.records import Result
-from bench_core.store import RunSummary, Store, every_result
+from bench_core.store import Store
 from bench_core.workflows.frontend import Frontend
 
 
@@ -40,23 +37,3 @@ def check_history(frontend: Frontend, store: Store, project: str, testbed: str |
                 f"note: {label!r} has {wording.count(runs, 'run')} of the default branch, "
                 f"and a shift needs {MIN_RUNS} to show."
             )
-
-
-def select_results(
-    context: Context, frontend: Frontend, store: Store, *, project: str | None, testbed: str | None, pr: int | None
-) -> Iterator[tuple[RunSummary, Result]]:
-    """The results of one project, or of all, in commit order."""
-    projects = [pick_project(context, store, project)] if project else store.projects()
-    labels = sorted({label for name in projects for label in store.testbeds(name)})
-    if testbed and labels and testbed not in labels:
-        raise BenchError(f"the store has no testbed {testbed!r}. It has {', '.join(labels)}")
-    if not any(store.runs(name, testbed=testbed, pr=pr, last=1) for name in projects):
-        frontend.tell("note: there are no such runs. `bench run` and `bench ingest` store runs.")
-    found = (each for name in projects for each in every_result(store, name, testbed=testbed))
-    return ((run, result) for run, result in found if pr in (None, run.pr))
-
-
-def stored_metrics(store: Store, project: str | None) -> set[tuple[str, str]]:
-    """The names and units of the other metrics of one project, or of all."""
-    projects = [project] if project else store.projects()
-    return {(series.metric or "", series.unit) for name in projects for series in store.series(name, metrics=True)}
