@@ -4,13 +4,15 @@ from collections.abc import Sequence
 from functools import partial
 
 from bench_core import wording
+from bench_core.analysis.chained import MOST_LINKS, Path, along, find_path, rebased
 from bench_core.analysis.conditions import Conditions, distinction, obstacles
 from bench_core.analysis.readings import MetricHistory
 from bench_core.analysis.runs import compare_head, compare_runs
 from bench_core.analysis.timeline import one_per_commit
+from bench_core.analysis.trials import as_reported
 from bench_core.judge.history import WINDOW, History
 from bench_core.project.policy import Policy
-from bench_core.records import Comparison, Run, Verdict
+from bench_core.records import Comparison, Method, Run, Verdict
 from bench_core.store import NotFoundError, RunSummary, Store
 
 __all__ = ["NoBaselineError", "against_baseline", "against_latest", "between_runs", "latest_run"]
@@ -26,9 +28,14 @@ class NoBaselineError(NotFoundError):
 def against_baseline(store: Store, run_id: int, policy: Policy) -> Comparison:
     """A stored run against the default branch's run at its base commit, or at the nearest measured ancestor.
 
-    A run from a like machine is preferred to a nearer one that cannot be compared.
+    A run from a like machine is preferred to a nearer one that cannot be compared. A paired run is held against the
+    commit that it was paired with.
     """
     head = store.run(run_id)
+    if head.paired and head.base in (None, head.paired[0]):
+        found = store.runs(head.project, testbed=head.testbed, commits=head.paired[:1], dirty=False)
+        if found and (compared := between_runs(store, found[-1].id, run_id, policy)).method is Method.PAIRED:
+            return compared
     lineage = _lineage(head)
     candidates = _candidates(store, head, run_id, lineage)
     if not candidates:
@@ -66,17 +73,35 @@ def latest_run(store: Store, project: str, testbed: str, head: Conditions) -> Ru
     return _first_comparable(_best_first(runs), head)
 
 
+def paired_latest(store: Store, comparison: Comparison) -> tuple[RunSummary, Path] | None:
+    """The default branch's newest paired run, if lock step leads to it from the base of a lock-step comparison."""
+    if comparison.method is not Method.PAIRED or comparison.base.dirty:
+        return None
+    newest = partial(store.runs, comparison.project, testbed=comparison.testbed, mainline=True, dirty=False)
+    latest = newest(last=1)
+    if not latest or not latest[0].paired:
+        return None
+    path = find_path(newest(last=MOST_LINKS), comparison.base.commit, latest[0].commit)
+    return None if path is None else (latest[0], path)
+
+
 def against_latest(store: Store, comparison: Comparison, policy: Policy) -> Comparison:
     """The head side of a comparison against the default branch's latest comparable run on its testbed."""
-    latest = latest_run(store, comparison.project, comparison.testbed, comparison.head)
+    chain = paired_latest(store, comparison)
+    latest = chain[0] if chain else latest_run(store, comparison.project, comparison.testbed, comparison.head)
     if all(row.verdict is Verdict.REMOVED for row in comparison.rows):
         raise NoBaselineError("the head side has no benchmarks to compare")
     base = store.run(latest.id)
     compared = compare_head(base, comparison, policy, *_history(store, latest.id, base))
-    notes = [
-        *_no_like_run(latest, comparison.head),
-        "The two sides were not measured together, and changes include what the default branch gained since.",
-    ]
+    if chain:
+        compared = rebased(store, compared, as_reported(comparison), chain[1], policy)
+    if compared.method is Method.PAIRED:
+        notes = ["Changes include what the default branch gained since."]
+    else:
+        notes = [
+            *_no_like_run(latest, comparison.head),
+            "The two sides were not measured together, and changes include what the default branch gained since.",
+        ]
     on_neither = {row.name for row in comparison.rows if row.base is None and row.head is None}
     if any(row.name in on_neither and row.base is not None for row in compared.rows):
         notes.append("Where the head has no number, the reason is from the comparison with its own base.")
@@ -84,9 +109,22 @@ def against_latest(store: Store, comparison: Comparison, policy: Policy) -> Comp
 
 
 def between_runs(store: Store, base_id: int, head_id: int, policy: Policy) -> Comparison:
-    """Any two stored runs, with the default branch's history up to the first."""
-    base = store.run(base_id)
-    return compare_runs(base, store.run(head_id), policy, *_history(store, base_id, base))
+    """Any two stored runs: through lock step if that joins them, and else by the history up to the first."""
+    base, head = store.run(base_id), store.run(head_id)
+    plain, path = compare_runs(base, head, policy, *_history(store, base_id, base)), _path(store, base, head)
+    return along(store, plain, path, policy) if path else plain
+
+
+def _path(store: Store, base: Run, head: Run) -> Path | None:
+    ends = [run.commit for run in (base, head) if run.commit and not run.dirty]
+    if len(ends) < 2 or not (base.paired or head.paired) or base.testbed != head.testbed:
+        return None
+    of_testbed = partial(store.runs, head.project, testbed=head.testbed)
+    own = of_testbed(commits=ends)
+    if not own:  # Both are deleted.
+        return None
+    direct = find_path(own, *ends)
+    return direct or find_path([*of_testbed(mainline=True, before=own[-1].id, last=MOST_LINKS), *own], *ends)
 
 
 def _noted(comparison: Comparison, notes: Sequence[str]) -> Comparison:

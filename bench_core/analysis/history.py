@@ -33,6 +33,7 @@ class Entry(Record):
     shift: float | None = Field(description="The size of the lasting change that first shows here.")
     differences: tuple[str, ...] = Field(description="What changed since the entry before, besides the code.")
     moved: Shift | None = Field(default=None, description="Of a metric: the whole shift, which may have no size.")
+    level: float | None = Field(default=None, description="Chained from lock-step ratios, where there are such.")
 
 
 class BenchmarkHistory(Record):
@@ -105,6 +106,7 @@ def _choose(every: Sequence[Series], name: str) -> list[Series]:
 def _history(line: Line, others: Sequence[Line] = ()) -> BenchmarkHistory:
     points = line.points
     at_commit = {group.run.commit or group.run.id: group.shifts[0] for group in line.shifts}
+    chained = {one.run.id: level for one, level, on in zip(line.steady, line.levels, line.paired, strict=True) if on}
     shifts = {point.run.id: at_commit.get(point.run.commit or point.run.id) for point in line.steady}
     return BenchmarkHistory(
         name=points[-1].result.name,
@@ -123,6 +125,7 @@ def _history(line: Line, others: Sequence[Line] = ()) -> BenchmarkHistory:
                 value=line.shown(point),
                 shift=shift.change if (shift := shifts.get(point.run.id)) else None,
                 moved=shift if line.series.metric else None,
+                level=chained.get(point.run.id),
                 differences=(*obstacles(before.run, point.run), *caveats(before.run, point.run)),
             )
             for before, point in zip([points[0], *points], points, strict=False)

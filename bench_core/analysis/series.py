@@ -6,15 +6,16 @@ from itertools import pairwise
 
 import numpy as np
 
+from bench_core.analysis.accepted import Acceptances
 from bench_core.analysis.conditions import obstacles
-from bench_core.analysis.shifts import ShiftGroup, grouped, steps_of
-from bench_core.analysis.timeline import lanes, tabulate
+from bench_core.analysis.courses import courses
+from bench_core.analysis.shifts import ShiftGroup, grouped
+from bench_core.analysis.timeline import Timeline, lanes, tabulate
 from bench_core.analysis.trends import RECENT
 from bench_core.judge.noise import Floats, noise
-from bench_core.judge.shifts import levels
 from bench_core.project.policy import Policy
 from bench_core.records import Result, Status
-from bench_core.store import Point, RunSummary, Series, Store, metric_of
+from bench_core.store import Point, Series, Store, metric_of
 
 _MAX_BRANCH_RUNS = 100
 
@@ -24,7 +25,7 @@ class Line:
     """A series in one lane of a testbed, in commit order.
 
     `steady` has the one point that counts for each measured commit, and `levels` the level at each, as it is shown.
-    Each of `shifts` holds this series alone.
+    Where `paired` is true, that level is chained from lock-step ratios. Each of `shifts` holds this series alone.
     """
 
     series: Series
@@ -36,6 +37,7 @@ class Line:
     noise: float | None = None
     recent_noise: float | None = None
     shifts: Sequence[ShiftGroup] = ()
+    paired: Sequence[bool] = ()
 
     def shown(self, point: Point) -> float | None:
         """A measured point's value as reports give it."""
@@ -62,8 +64,17 @@ def read_lines(
     recent = {run.id for run in runs}
     runs = [*(point.run for point in points if point.run.id not in recent), *runs]
     by_run = {point.run.id: point for point in points}
+    measured = {point.run.id: point.result.value for point in points if point.result.status is Status.MEASURED}
+    acceptances = Acceptances(store.edits(project))
+
+    def values(run_ids: list[int]) -> dict[Series, Floats]:
+        return {series: np.array([measured.get(run_id) for run_id in run_ids], np.float64)}
+
+    def ratios(run_ids: list[int]) -> dict[Series, Floats]:
+        return store.ratios(run_ids, metrics=series.metric is not None, name=series.name)
+
     return [
-        _line(series, setting, lane, own, policy)
+        _line(series, tabulate(lane, values, ratios, setting, acceptances), own, policy)
         for setting, lane in lanes(runs)
         if (own := [by_run[run.id] for run in lane if run.id in by_run])
     ]
@@ -91,29 +102,23 @@ def _part(result: Result, series: Series) -> Result | None:
     return Result(name=result.name, median=reading.value, **reading.model_dump(include={"unit", "higher_is_better"}))
 
 
-def _line(
-    series: Series, setting: str | None, lane: Sequence[RunSummary], points: Sequence[Point], policy: Policy
-) -> Line:
-    measured = {point.run.id: point for point in points if point.result.status is Status.MEASURED}
-
-    def read(run_ids: list[int]) -> dict[Series, Floats]:
-        return {series: np.array([measured[i].result.value if i in measured else None for i in run_ids], np.float64)}
-
-    timeline = tabulate(lane, read, setting)
-    steps, values, metric = steps_of(timeline, policy), timeline.values[series], metric_of(series)
-    latest = {(point.run.commit or point.run.id, point.run.dirty): point for point in measured.values()}
+def _line(series: Series, timeline: Timeline, points: Sequence[Point], policy: Policy) -> Line:
+    course, metric = courses(timeline, policy)[series], metric_of(series)
+    values, measured = course.values, (point for point in points if point.result.status is Status.MEASURED)
+    latest = {(point.run.commit or point.run.id, point.run.dirty): point for point in measured}
     drawn = [at for at, value in enumerate(values) if not np.isnan(value) and metric.shown(value) is not None]
-    heights = levels(values, steps[series]) if drawn else []
+    heights = course.levels[drawn].tolist() if drawn else []
     # A share of the level means nothing for a metric that reaches zero.
     relative = not (series.metric and (values <= 0).any())
     return Line(
         series=series,
         testbed=points[0].run.testbed,
-        setting=setting,
+        setting=timeline.setting,
         points=points,
         steady=[latest[run.commit or run.id, run.dirty] for run in (timeline.runs[at] for at in drawn)],
-        levels=[metric.shown(heights[at]) for at in drawn],
+        levels=[metric.shown(height) for height in heights],
         noise=noise(values) if relative else None,
-        recent_noise=noise(values[~np.isnan(values)][-RECENT:]) if relative else None,
-        shifts=grouped(timeline, steps, policy),
+        recent_noise=noise(course.steady[~np.isnan(values)][-RECENT:]) if relative else None,
+        shifts=grouped(timeline, {series: course}, policy),
+        paired=(~np.isnan(course.chained[drawn])).tolist(),
     )

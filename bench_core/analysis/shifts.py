@@ -7,9 +7,9 @@ import numpy as np
 from pydantic import Field
 
 from bench_core.analysis.conditions import caveats, obstacles
+from bench_core.analysis.courses import Course, courses
 from bench_core.analysis.timeline import Timeline, read_timeline
-from bench_core.judge.noise import Floats
-from bench_core.judge.shifts import MIN_LENGTH, Step, find_metric_steps, find_steps
+from bench_core.judge.shifts import MIN_LENGTH
 from bench_core.project.policy import Policy, matches
 from bench_core.records import MetricVerdict, Record, Verdict
 from bench_core.store import RunSummary, Series, Store, metric_of
@@ -17,7 +17,7 @@ from bench_core.store import RunSummary, Series, Store, metric_of
 __all__ = ["Shift", "ShiftGroup", "find_shifts", "group_shifts"]
 
 MIN_RUNS = 2 * MIN_LENGTH
-"""The fewest commits in which a shift can show."""
+"""The fewest commits in which a shift can show, unless they are paired."""
 
 
 class Shift(Record):
@@ -32,6 +32,9 @@ class Shift(Record):
     since: str | None = Field(description="The last commit at which this benchmark was on its old level.")
     muted: bool = False
     metric: str | None = Field(default=None, description="Set where one of the benchmark's other metrics moved.")
+    paired: bool = Field(default=False, description="It was found in lock step, so the machine plays no part in it.")
+    drift: bool = Field(default=False, description="It built up over the range of commits, in small steps.")
+    accepted: str | None = Field(default=None, description="Why it is intended, if somebody has said so.")
 
     @property
     def rank(self) -> float:
@@ -75,7 +78,7 @@ def find_shifts(
 
 def group_shifts(timeline: Timeline, policy: Policy) -> list[ShiftGroup]:
     """Newest first."""
-    groups = [group for lane in (timeline, *timeline.beside) for group in grouped(lane, steps_of(lane, policy), policy)]
+    groups = [group for lane in (timeline, *timeline.beside) for group in grouped(lane, courses(lane, policy), policy)]
     return newest_first(groups) if timeline.beside else groups
 
 
@@ -83,30 +86,21 @@ def newest_first(groups: Iterable[ShiftGroup]) -> list[ShiftGroup]:
     return sorted(groups, key=lambda group: group.run.commit_time or group.run.time, reverse=True)
 
 
-def steps_of(lane: Timeline, policy: Policy) -> dict[Series, list[Step]]:
-    return {
-        series: _steps(series, values, policy.threshold_for(series.name, series.metric))
-        for series, values in lane.values.items()
-    }
-
-
-def _steps(series: Series, values: Floats, threshold: float) -> list[Step]:
-    return find_metric_steps(values, metric_of(series), threshold) if series.metric else find_steps(values, threshold)
-
-
-def grouped(lane: Timeline, steps: Mapping[Series, Sequence[Step]], policy: Policy) -> list[ShiftGroup]:
+def grouped(lane: Timeline, every: Mapping[Series, Course], policy: Policy) -> list[ShiftGroup]:
     """One lane's steps as shifts, newest first.
 
-    A series that was not measured just before its step has a wider range of commits, and so a group of its own.
+    A step whose place is uncertain, or that follows a gap, has a wider range of commits, and so a group of its own.
     """
     runs = lane.runs
     found: dict[tuple[int, int], list[Shift]] = {}
-    for series, own in steps.items():
+    for series, course in every.items():
         metric = metric_of(series)
-        for step in own:
-            earlier = lane.values[series][: step.index]
+        for step in course.steps:
+            earlier, index = course.values[: step.index - step.early], step.index + step.late
             previous = int(np.flatnonzero(~np.isnan(earlier) if series.metric else earlier > 0)[-1])
             words = (MetricVerdict.WORSE, MetricVerdict.BETTER) if series.metric else (Verdict.SLOWER, Verdict.FASTER)
+            suspects = (run.commit for run in runs[previous + 1 : index + 1])
+            acceptance = lane.acceptances.find(runs[index].testbed, series.name, suspects)
             shift = Shift(
                 name=series.name,
                 unit=metric.shown_unit,
@@ -117,18 +111,21 @@ def grouped(lane: Timeline, steps: Mapping[Series, Sequence[Step]], policy: Poli
                 since=runs[previous].commit,
                 muted=matches(series.name, policy.mute),
                 metric=series.metric,
+                paired=step.paired,
+                drift=step.drift,
+                accepted=acceptance.reason if acceptance else None,
             )
-            found.setdefault((step.index, previous), []).append(shift)
+            found.setdefault((index, previous), []).append(shift)
     return [
         ShiftGroup(
             testbed=runs[index].testbed,
             setting=lane.setting,
             previous=runs[previous],
             run=runs[index],
-            differences=_differences(runs, previous, index),
-            shifts=tuple(sorted(found[index, previous], key=lambda shift: (shift.rank, shift.name))),
+            differences=() if all(each.paired for each in shifts) else _differences(runs, previous, index),
+            shifts=tuple(sorted(shifts, key=lambda shift: (shift.rank, shift.name))),
         )
-        for index, previous in sorted(found, reverse=True)
+        for (index, previous), shifts in sorted(found.items(), key=lambda item: item[0], reverse=True)
     ]
 
 

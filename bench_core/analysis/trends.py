@@ -6,7 +6,8 @@ from datetime import datetime
 
 import numpy as np
 
-from bench_core.analysis.shifts import Shift, ShiftGroup, group_shifts
+from bench_core.analysis.courses import courses
+from bench_core.analysis.shifts import Shift, ShiftGroup, grouped, newest_first
 from bench_core.analysis.timeline import read_timeline
 from bench_core.judge.noise import Floats, noise
 from bench_core.metrics import Metric
@@ -24,7 +25,8 @@ RECENT = 50
 class Track:
     """One series on one testbed. `recent` holds its latest values, and `noise` comes from those.
 
-    `moved` has the latest shift of each of the benchmark's other metrics that had one.
+    `moved` has the latest shift of each of the benchmark's other metrics that had one. It is `paired` if its newest
+    value is joined to an earlier one by lock step. `recent` then has the chained level in place of the runs' values.
     """
 
     series: Series
@@ -36,6 +38,7 @@ class Track:
     shift_time: datetime | None
     current: bool
     moved: tuple[Shift, ...] = ()
+    paired: bool = False
 
     @property
     def metric(self) -> Metric:
@@ -51,7 +54,9 @@ class Trend:
 
 def read_trend(store: Store, project: str, testbed: str, policy: Policy) -> Trend:
     timeline = read_timeline(store, project, testbed, WINDOW, metrics=True)
-    groups = group_shifts(timeline, policy)
+    every = [(lane, courses(lane, policy)) for lane in (timeline, *timeline.beside)]
+    groups = [group for lane, own in every for group in grouped(lane, own, policy)]
+    groups = newest_first(groups) if timeline.beside else groups
     latest: dict[tuple[str | None, str, str], tuple[Shift, datetime]] = {}
     moved: dict[tuple[str | None, str], dict[str, Shift]] = {}
     for group in reversed(groups):
@@ -61,15 +66,18 @@ def read_trend(store: Store, project: str, testbed: str, policy: Policy) -> Tren
             else:
                 latest[group.setting, each.name, each.unit] = each, group.run.commit_time or group.run.time
     tracks = []
-    for lane in (timeline, *timeline.beside):
-        for series, values in lane.values.items():
+    for lane, own in every:
+        for series, course in own.items():
             if series.metric:
                 continue
             others = tuple(moved.get((lane.setting, series.name), {}).values())
-            recent = values[~np.isnan(values)][-RECENT:].copy()
+            values, measured = course.steady, ~np.isnan(course.values)
+            recent, paired = values[measured][-RECENT:].copy(), not np.isnan(course.chained[measured][-1:]).all()
             shift, time = latest.get((lane.setting, series.name, Metric.of(series).shown_unit), (None, None))
             current = not np.isnan(values[-RECENT:]).all()
-            tracks.append(Track(series, testbed, lane.setting, recent, noise(recent), shift, time, current, others))
+            tracks.append(
+                Track(series, testbed, lane.setting, recent, noise(recent), shift, time, current, others, paired)
+            )
     return Trend(len(timeline.runs), groups, tracks)
 
 

@@ -2,10 +2,11 @@
 
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
 
 import numpy as np
+from numpy.typing import NDArray
 
 from bench_core.judge.noise import Floats, noise, signed_step_noise, step_noise
 from bench_core.judge.partition import best_cuts
@@ -20,6 +21,8 @@ MIN_LENGTH = 3
 _PENALTY = 3.0
 _CLIP = 3.0
 _SIGNIFICANCE = 3.5
+# A step may lie at any place whose log-likelihood is within this of the best one's.
+_PLAUSIBLE = 2.0
 _NOISE_FLOOR = 1e-4
 # Of the largest value. With less, the sums of squares would lose their last digits.
 _SIGNED_FLOOR = 1e-6
@@ -30,11 +33,19 @@ _Limit = Callable[[float, float], float]
 
 @dataclass(frozen=True)
 class Step:
-    """The level moved from the median `before` to the median `after`, whose first point is at `index`."""
+    """The level moved from the median `before` to the median `after`, whose first point is at `index`.
+
+    That point may also be up to `early` places sooner, or `late` places later. A `paired` step was found from
+    lock-step ratios. If it is a `drift`, it built up over that whole range.
+    """
 
     index: int
     before: float
     after: float
+    early: int = 0
+    late: int = 0
+    paired: bool = False
+    drift: bool = False
 
     def change(self, higher_is_better: bool) -> float:
         """The relative change, positive when it is for the better."""
@@ -65,15 +76,17 @@ def find_metric_steps(values: Sequence[float] | Floats, metric: Metric, threshol
     if array[positions].min() > 0:
         steps = _log_steps(array, lambda *logs: math.log1p(max(threshold, metric.least / math.exp(min(logs)))))
         # A count keeps its whole value on the way back from its log.
-        return [Step(step.index, float(f"{step.before:.13g}"), float(f"{step.after:.13g}")) for step in steps]
+        return [replace(step, before=float(f"{step.before:.13g}"), after=float(f"{step.after:.13g}")) for step in steps]
     size = float(np.abs(array[positions]).max())
     points = array[positions] / size
     floor = max(_NOISE_FLOOR * _median(np.abs(points[points != 0])), _SIGNED_FLOOR)
     scale = max(signed_step_noise(points) / math.sqrt(2), floor)
     parts = _levels(points, scale, lambda before, after: metric.slack(before * size, after * size, threshold) / size)
     return [
-        Step(
-            int(positions[after.start]), *(_median(array[positions[part.start : part.end]]) for part in (before, after))
+        replace(
+            _placed(before, after, points, positions, scale),
+            before=_median(array[positions[before.start : before.end]]),
+            after=_median(array[positions[after.start : after.end]]),
         )
         for before, after in pairwise(parts)
     ]
@@ -88,11 +101,22 @@ def _log_steps(array: Floats, limit: _Limit) -> list[Step]:
     low, high = float(smooth.min()), float(smooth.max())
     if high - low <= limit(low, high):
         return []
-    parts = _levels(logs, max(step_noise(logs) / math.sqrt(2), _NOISE_FLOOR), limit)
-    return [
-        Step(int(positions[after.start]), math.exp(before.median), math.exp(after.median))
-        for before, after in pairwise(parts)
-    ]
+    scale = max(step_noise(logs) / math.sqrt(2), _NOISE_FLOOR)
+    steps = (_placed(*pair, logs, positions, scale) for pair in pairwise(_levels(logs, scale, limit)))
+    return [replace(step, before=math.exp(step.before), after=math.exp(step.after)) for step in steps]
+
+
+def _placed(before: "_Level", after: "_Level", points: Floats, positions: NDArray[np.intp], scale: float) -> Step:
+    """The step between two levels, with every place at which the points fit nearly as well as at the best.
+
+    The noise is taken to have heavy tails (Student's t with 3 degrees of freedom), so no spike decides alone.
+    """
+    both = points[before.start : after.end]
+    old, new = (2 * np.log1p(((both - level.median) / scale) ** 2 / 3) for level in (before, after))
+    costs = (old - new).cumsum()[:-1]
+    places = positions[before.start + 1 + np.flatnonzero(costs <= costs.min() + _PLAUSIBLE)]
+    index = int(positions[after.start])
+    return Step(index, before.median, after.median, max(0, index - int(places[0])), max(0, int(places[-1]) - index))
 
 
 def _levels(points: Floats, scale: float, limit: _Limit) -> list["_Level"]:
@@ -134,7 +158,9 @@ class _Level:
 
 def _merge(parts: list[_Level], logs: Floats, scale: float, limit: _Limit) -> list[_Level]:
     def strength(before: _Level, after: _Level) -> float:
-        """Above 1 for a step that is both large enough and certain enough."""
+        """Above 1 for a step that is large enough, certain enough, and has lasted."""
+        if after.end == len(logs) and not _has_lasted(logs[after.start :], before.median, after.median):
+            return 0.0
         error = math.sqrt(before.variance(scale) + after.variance(scale))
         return abs(after.median - before.median) / max(limit(before.median, after.median), _SIGNIFICANCE * error)
 
@@ -144,6 +170,11 @@ def _merge(parts: list[_Level], logs: Floats, scale: float, limit: _Limit) -> li
             break
         parts[at : at + 2] = [_Level.of(logs, parts[at].start, parts[at + 1].end)]
     return parts
+
+
+def _has_lasted(points: Floats, old: float, new: float) -> bool:
+    """Whether the newest level has enough points of its own. Two and a recovery have its median too."""
+    return np.count_nonzero(np.abs(points - new) < np.abs(points - old)) >= MIN_LENGTH
 
 
 def _running_median(logs: Floats) -> Floats:

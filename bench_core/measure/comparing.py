@@ -52,6 +52,7 @@ class Comparing:
         self._narrowed = False
         self.main: LockStep | None = None
         self.notes: list[str] = []
+        self.edited: set[str] = set()
 
     @property
     def uncovered(self) -> tuple[Code, ...]:
@@ -80,7 +81,7 @@ class Comparing:
         pairs = self._collector.both(traced=bool(difference and difference.needs_tracing))
         self.notes += [f"The {side} has no benchmarks of its own." for side in _OTHER if not pairs.found[side]]
         defining = self._benchmark_files(pairs)
-        edited = self._edited(pairs, defining)
+        edited = self.edited = self._edited(pairs, defining)
         notes, definitions = remarks(pairs.found, edited), (BASE, HEAD) if scope.trials else ()
         self.main = self._lock_step(pairs, scope)
         try:

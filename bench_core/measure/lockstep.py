@@ -51,7 +51,7 @@ class LockStep:
         self.pairs = pairs
         self.reach = Reach({})
         self.size = len(names)
-        self._policy, self._progress = policy, progress
+        self._policy, self._progress, self._explain = policy, progress, scope.explain
         self.metrics = Metrics(pairs, self.evidence, settings, policy, rows=len(names) + others, progress=progress)
         self._explainer = Explainer(pairs, self.evidence, progress)
         self._family = Family(len(names) + others, shards=shard[1] if shard else 1)
@@ -82,8 +82,9 @@ class LockStep:
         self._schedule.run(started)
         self._gauges.measure(self._progress, [name for name, causes in self.reach.causes.items() if not causes])
         self.metrics.measure()
-        with suppress(DoesNotRun):  # The verdicts stand without their explanation.
-            self._explainer.profile([row for row in self.rows() if row.name in self.evidence])
+        if self._explain:
+            with suppress(DoesNotRun):  # The verdicts stand without their explanation.
+                self._explainer.profile([row for row in self.rows() if row.name in self.evidence])
 
     def rows(self) -> tuple[Row, ...]:
         """A row for each benchmark, also if `run` was interrupted."""

@@ -14,7 +14,7 @@ from bench_core.judge.blocks import time_per_call
 from bench_core.measure.schedule.evidence import Evidence
 from bench_core.measure.schedule.plan import LONGEST_SHARE, Sample
 from bench_core.measure.trees.copies import BASE, HEAD
-from bench_core.metrics import TIME
+from bench_core.metrics import FIRST_CALL, TIME
 from bench_core.records import Result, Row, Status, Verdict
 
 _NO_TIME = "Its timer measured no time."
@@ -44,6 +44,21 @@ def result(name: str, samples: Sequence[Sample]) -> Result:
         rounds=len(times),
         details={"processes": levels},
     )
+
+
+def rounded(timed: Result) -> Result:
+    """With its times to five digits. No timing is finer, and more would double the size of a stored run."""
+
+    def short(seconds: float) -> float:
+        return float(f"{seconds:.5g}")
+
+    changes: dict[str, object] = {name: short(value) for name, value in timed if isinstance(value, float)}
+    if levels := timed.details.get("processes"):
+        changes["details"] = {"processes": list(map(short, levels))}
+    if first := timed.metrics.get(FIRST_CALL.name):
+        first = first.replace(value=short(first.value), samples=tuple(map(short, first.samples)))
+        changes["metrics"] = timed.metrics | {FIRST_CALL.name: first}
+    return timed.replace(**changes)
 
 
 def row(name: str, known: Evidence, judgement: paired.Judgement | None, threshold: float) -> Row:

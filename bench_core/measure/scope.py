@@ -10,7 +10,7 @@ class Scope:
 
     `benchmarks` names the side whose benchmark files both are to run. With `trace`, a benchmark that the change does
     not reach is only screened. Without `trials`, each side runs only its own definitions. `narrowed`
-    says that the harness's arguments select a part of the suite.
+    says that the harness's arguments select a part of the suite. Without `explain`, nothing is profiled.
     """
 
     shard: tuple[int, int] | None = None
@@ -20,3 +20,4 @@ class Scope:
     trace: bool = False
     trials: bool = True
     narrowed: bool = False
+    explain: bool = True

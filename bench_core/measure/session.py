@@ -12,7 +12,7 @@ from bench_core.measure.harness.choice import harness_for
 from bench_core.measure.metrics.alone import Readings
 from bench_core.measure.metrics.gauges import Gauges
 from bench_core.measure.progress import Progress
-from bench_core.measure.results import result, samples_json
+from bench_core.measure.results import result, rounded, samples_json
 from bench_core.measure.schedule.alone import sample_alone
 from bench_core.measure.schedule.evidence import Evidence
 from bench_core.measure.schedule.pairs import Pairs
@@ -28,7 +28,7 @@ from bench_core.measure.workspace import Workspace
 from bench_core.project.policy import Policy
 from bench_core.records import Code, Result, Row, Shard, Side, Status
 
-__all__ = ["PATIENCE", "DoesNotRun", "Measurement", "Progress", "Scope", "Session", "Suite", "is_dirty"]
+__all__ = ["PATIENCE", "DoesNotRun", "Measurement", "Progress", "Results", "Scope", "Session", "Suite", "is_dirty"]
 
 _INTERRUPTIONS = (KeyboardInterrupt, SystemExit, DoesNotRun)
 
@@ -40,7 +40,7 @@ class Measurement:
     """Two revisions, judged. `base` and `head` hold only each side's environment and protocol.
 
     `interruption` is what cut it short: Ctrl-C, termination, or a side that no longer starts. The caller raises it
-    once the rows are safe.
+    once the rows are safe. `edited` names the benchmarks whose own code differs between the sides.
     """
 
     base: Side
@@ -50,6 +50,7 @@ class Measurement:
     uncovered: tuple[Code, ...]
     shard: Shard | None
     interruption: BaseException | None
+    edited: frozenset[str]
     _evidence: dict[str, Evidence] = field(repr=False)
 
     def samples_json(self) -> str:
@@ -115,7 +116,8 @@ class Session:
         assert main is not None
         notes += (*main.pairs.notes, *comparing.notes, *main.metrics.notes())
         sides = _side(old, main.pairs), _side(new, main.pairs)
-        return Measurement(*sides, rows, notes, comparing.uncovered, main.shard, interruption, comparing.evidence())
+        edited, evidence = frozenset(comparing.edited), comparing.evidence()
+        return Measurement(*sides, rows, notes, comparing.uncovered, main.shard, interruption, edited, evidence)
 
     def _run(self, commit: str | None) -> Results:
         self._progress.phase("Collecting benchmarks")
@@ -139,7 +141,7 @@ class Session:
         def timed(name: str) -> Result:
             if not samples[name]:
                 return Result(name=name, status=Status.SKIPPED, note="measuring was cut short")
-            return readings.add_to(result(name, samples[name]))
+            return rounded(readings.add_to(result(name, samples[name])))
 
         results = tuple(gauges.result(name) if name in gauges else timed(name) for name in names)
         return Results(_side(copy, pairs), results, interruption)

@@ -88,6 +88,13 @@ class Repository:
         # Either copy of the branch may be behind the other; the later fork point is the true one.
         return self.git("merge-base", "--independent", *bases).split()[0] if bases else None
 
+    def is_on_branch(self, commit: str, branch: str | None) -> bool:
+        """Whether it is one of the branch's own commits, here or at `origin`, and not one that a merge brought in."""
+        tips = (f"refs/{place}/{branch}" for place in ("heads", "remotes/origin") if branch)
+        # The walk ends at the commit's parents, so it comes last if it is on the line at all.
+        lines = (self.ask("rev-list", "--first-parent", tip, "--not", f"{commit}^@", "--") for tip in tips)
+        return any(line and line.endswith(commit) for line in lines)
+
     def parents(self, commit: str) -> list[str]:
         """Read from the object itself, since a shallow clone hides them from every other command."""
         header = self.git("cat-file", "commit", commit).partition("\n\n")[0]

@@ -61,12 +61,12 @@ def _binding(context: Context, typed: Overrules, base: str | None, proposed: boo
         with suppress(BenchError):
             fetch_commit(repository, base)
     if base and (commit := repository.lookup(base)):
-        return Rules(_settings_at(context, repository, commit), typed)
+        return Rules(settings_at(context, repository, commit), typed)
     cause = f"this clone lacks the base commit {base[:8]}" if base else "the base commit is not known"
     return Rules(context.settings, typed, f"{cause}, so the checkout's own [tool.bench] applies" if in_job else None)
 
 
-def _settings_at(context: Context, repository: Repository, commit: str) -> Settings:
+def settings_at(context: Context, repository: Repository, commit: str) -> Settings:
     """The settings that would be found from the current folder if `commit` were checked out."""
     folder = context.folder.relative_to(repository.root)
     for path in ((parent / "pyproject.toml").as_posix() for parent in (folder, *folder.parents)):

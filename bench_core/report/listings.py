@@ -7,7 +7,7 @@ from rich.console import Group, RenderableType
 
 from bench_core import wording
 from bench_core.analysis.history import BenchmarkHistory, Entry
-from bench_core.analysis.shifts import ShiftGroup
+from bench_core.analysis.shifts import Shift, ShiftGroup
 from bench_core.records import OPS, Status
 from bench_core.report import gfm, levels
 from bench_core.report.terminal import literal, plain_table
@@ -17,6 +17,7 @@ __all__ = ["history_listing", "shift_listing", "to_markdown", "to_terminal"]
 
 _TEXT_COLUMNS = ("Name", "Commit", "Date", "Note")
 _MAX_MESSAGE = 60
+_CHAINED = "The level is chained from lock-step comparisons, so it does not depend on the machine. Shifts go by it."
 
 
 @dataclass(frozen=True)
@@ -46,10 +47,13 @@ def history_listing(history: BenchmarkHistory) -> Listing:
         return _metric_listing(history, lines)
     if steady := ", ".join(dict.fromkeys(other.metric or "" for other in history.metrics if not _has_shifted(other))):
         lines.append(f"No shift was found in {steady}. --metric NAME lists one.")
+    paired = any(point.level is not None for point in history.points)
+    lines += [_CHAINED] * paired
+    value = "Ops/s" if history.unit == OPS else "Value"
     return Listing(
         f"{history.name} on {_place(history)}",
         lines,
-        ("Commit", "Date", "Max", "Mean", "Ops/s" if history.unit == OPS else "Value", "Shift", "Note"),
+        ("Commit", "Date", "Max", "Mean", value, *["Level"] * paired, "Shift", "Note"),
         [
             (
                 _commit(point) + ("+" if point.dirty else ""),
@@ -57,6 +61,7 @@ def history_listing(history: BenchmarkHistory) -> Listing:
                 wording.measure(point.max, history.unit),
                 wording.measure(point.mean, history.unit),
                 wording.rate(point.value, history.unit) if point.status is Status.MEASURED else point.status,
+                *[wording.rate(point.level, history.unit)] * paired,
                 "" if point.shift is None else wording.percent(point.shift),
                 ", ".join(point.differences) or _subject(point.message),
             )
@@ -92,6 +97,10 @@ def shift_listing(group: ShiftGroup) -> Listing:
     lines = [f"{run.commit_time or run.time:%Y-%m-%d} {_subject(run.message)}".rstrip()]
     if group.differences:
         lines.append(f"The cause may not be the code: {', '.join(group.differences)}.")
+    if paired := sum(shift.paired for shift in group.shifts):
+        which = "Found" if paired == len(group.shifts) else f"{paired} of these were found"
+        lines.append(f"{which} in lock step, so the machine plays no part.")
+    lines += dict.fromkeys(f"Accepted: {shift.accepted}" for shift in group.shifts if shift.accepted)
     mixed = any(shift.metric for shift in group.shifts)
     level = levels.spelled if mixed else levels.value
     return Listing(
@@ -104,11 +113,16 @@ def shift_listing(group: ShiftGroup) -> Listing:
                 level(shift.before, shift.unit, shift.metric),
                 level(shift.after, shift.unit, shift.metric),
                 levels.size(shift),
-                shift.verdict + (" (muted)" if shift.muted else ""),
+                _verdict(shift),
             )
             for shift in group.shifts
         ],
     )
+
+
+def _verdict(shift: Shift) -> str:
+    marks = ", ".join(mark for mark in ("drift", "accepted", "muted") if getattr(shift, mark))
+    return f"{shift.verdict} ({marks})" if marks else shift.verdict
 
 
 def to_terminal(listings: Iterable[Listing]) -> RenderableType:

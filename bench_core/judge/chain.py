@@ -1,0 +1,205 @@
+"""A level that does not depend on the machine, from lock-step ratios between commits, and its steps and drifts.
+
+Each link says by how much two commits differ. The levels are those that fit all links best, by least squares with
+each link weighted by its precision. Anchors make loops, so the errors of single links do not pile up.
+"""
+
+import math
+from dataclasses import dataclass
+from itertools import pairwise
+
+import numpy as np
+from numpy.typing import NDArray
+
+from bench_core.judge.noise import Floats
+from bench_core.judge.verdict import Estimate, verdict
+from bench_core.records import Verdict
+
+Points = NDArray[np.intp]
+Flags = NDArray[np.bool_]
+
+# The variance of a link that the change does not reach. Zero would be an infinite weight.
+_EXACT = 1e-12
+# The size of a change differs between machines by about this share of it.
+_MACHINE_SHARE = 0.1
+# In standard errors. A drift is looked for in every range of commits, and a step that lock step did not flag
+# has already failed one test.
+_DRIFT, _UNFLAGGED_STEP, _CONTRADICTION = 4.5, 5.0, 4.5
+# What a commit must add to a drift to be counted into its range, in its own standard errors. The second is tried
+# where the first takes in too much noise.
+_TOLLS = (0.15, 0.6)
+
+
+@dataclass(frozen=True)
+class Links:
+    """One series' links. Each has the `log` of how many times better point `head` is than point `base`.
+
+    Points are numbered in commit order. Numbers past the series' end stand for commits that it does not hold.
+    """
+
+    base: Points
+    head: Points
+    log: Floats
+    error: Floats
+    flagged: Flags
+    anchor: Flags
+
+
+@dataclass(frozen=True)
+class Change:
+    """The series became `log` better after point `start`, up to point `end`: at once, or as a `drift`."""
+
+    start: int
+    end: int
+    log: float
+    drift: bool = False
+
+
+@dataclass(frozen=True)
+class Stretch:
+    """Points that links join, with the log of how many times better each is than the first."""
+
+    points: Points
+    logs: Floats
+    changes: list[Change]
+
+
+def stretches(links: Links, measured: Flags, threshold: float) -> list[Stretch]:
+    """The parts of a series that links join, in order, with their changes beyond a ratio of `1 + threshold`."""
+    from scipy.sparse import coo_array, csgraph  # Slow to load, and a plain history never needs it.
+
+    size = max(len(measured), int(links.base.max()) + 1)
+    graph = coo_array((np.ones(len(links.base)), (links.base, links.head)), shape=(size, size))
+    _, parts = csgraph.connected_components(graph, directed=False)
+    joined = _apart(parts[: len(measured)], measured)
+    if not links.log.any():
+        return [Stretch(points, np.zeros(len(points)), []) for points in joined]
+    fit, limit = _robust_fit(links, parts), math.log1p(threshold)
+    return [
+        Stretch(points, (fit.levels[points] - fit.levels[points[0]]).round(6), _changes(fit, links, points, limit))
+        for points in joined
+    ]
+
+
+def judge_ratio(estimate: Estimate, threshold: float, alpha: float | None, *, flagged: bool) -> Verdict:
+    """The verdict on a sum of links. One that lock step `flagged` has been tested already, and need only still show.
+
+    A single link has no `alpha`: its own comparison has spent the error rate.
+    """
+    found = verdict(estimate, threshold, 0.05 if flagged or alpha is None else alpha)
+    return Verdict.UNSURE if alpha is None and not flagged and found is not Verdict.SAME else found
+
+
+def _apart(parts: Points, measured: Flags) -> list[Points]:
+    """The measured points of each part that has several. Where two parts overlap, the larger counts."""
+    sizes = np.bincount(parts[measured])
+    kept: list[Points] = []
+    for part in sorted(np.flatnonzero(sizes > 1), key=lambda part: -sizes[part]):
+        points = np.flatnonzero(measured & (parts == part))
+        if all(points[-1] < other[0] or points[0] > other[-1] for other in kept):
+            kept.append(points)
+    return sorted(kept, key=lambda points: points[0])
+
+
+class _Fit:
+    """`levels` has a log for every point. Only differences within one of `parts` mean anything."""
+
+    def __init__(self, links: Links, variances: Floats, parts: Points) -> None:
+        from scipy.sparse import csc_array, linalg
+
+        base, head, weights, size = links.base, links.head, 1 / variances, len(parts)
+        _, pinned = np.unique(parts, return_index=True)
+        rows, columns = np.r_[base, head, base, head, pinned], np.r_[base, head, head, base, pinned]
+        entries = np.r_[weights, weights, -weights, -weights, np.full(len(pinned), 1 / _EXACT)]
+        self._solve = linalg.splu(csc_array((entries, (rows, columns)), shape=(size, size))).solve
+        pulls = weights * links.log
+        self.levels: Floats = self._solve(np.bincount(head, pulls, size) - np.bincount(base, pulls, size))
+
+    def error(self, starts: Points, ends: Points) -> float:
+        """The standard error of the sum of the differences from each of `starts` to its end."""
+        size = len(self.levels)
+        signs = (np.bincount(ends, minlength=size) - np.bincount(starts, minlength=size)).astype(np.float64)
+        return math.sqrt(max(float(signs @ self._solve(signs)), _EXACT))
+
+
+def _robust_fit(links: Links, parts: Points) -> _Fit:
+    """Where an anchor contradicts the links that it spans, it is believed.
+
+    One of them may be a false flag, or tracing may have missed small changes. So each yields by its own size, and
+    all of them, also those that the change did not seem to reach, by an even share of the contradiction.
+    """
+    variances = _EXACT + links.error**2 + (_MACHINE_SHARE * links.log * ~links.anchor) ** 2
+    fit = _Fit(links, variances, parts)
+    misses = links.log - (fit.levels[links.head] - fit.levels[links.base])
+    doubts = np.zeros(len(variances))
+    for at in np.flatnonzero(links.anchor & (misses**2 > variances)):
+        # The fit has already moved towards the anchor, which leaves its miss less than its own variance.
+        left = variances[at] - fit.error(links.base[at : at + 1], links.head[at : at + 1]) ** 2
+        if misses[at] ** 2 > _CONTRADICTION**2 * left > 0:
+            first = links.base[at] if links.base[at] < links.head[at] else -1
+            spanned = ~links.anchor & (links.head > first) & (links.head <= links.head[at])
+            share = misses[at] ** 2 / max(np.count_nonzero(spanned), 1)
+            doubts[spanned] = np.maximum(doubts[spanned], share + links.log[spanned] ** 2)
+    return _Fit(links, variances + doubts, parts) if doubts.any() else fit
+
+
+def _changes(fit: _Fit, links: Links, points: Points, limit: float) -> list[Change]:
+    """Steps between neighbours, and then drifts in what the steps leave."""
+    moves, stepped = np.diff(fit.levels[points]), np.zeros(len(points) - 1, np.bool_)
+    certain = links.flagged & ~links.anchor & (np.abs(links.log) > limit)
+    for at in np.flatnonzero(np.abs(moves) > limit / 2):
+        start, end = points[at : at + 1], points[at + 1 : at + 2]
+        flagged = (certain & (links.base == start) & (links.head == end) & (links.log * moves[at] > 0)).any()
+        stepped[at] = flagged or abs(moves[at]) > max(limit, _UNFLAGGED_STEP * fit.error(start, end))
+    steps = [Change(int(points[at]), int(points[at + 1]), float(moves[at])) for at in np.flatnonzero(stepped)]
+
+    creep = np.where(stepped, 0.0, moves)
+    if np.ptp(np.r_[0.0, creep.cumsum()]) <= limit:
+        return steps
+    errors = np.zeros(len(fit.levels))
+    errors[links.head[~links.anchor]] = links.error[~links.anchor]
+    drifts = _Drifts(fit, points, creep, np.where(stepped, 0.0, errors[points[1:]]), stepped, limit)
+    found = [*steps, *drifts.within(0, len(creep))]
+    return sorted(found, key=lambda change: (change.end, change.start))
+
+
+@dataclass(frozen=True)
+class _Drifts:
+    """`creep[i]` is the move from `points[i]` to the next, or zero where that is a step, and `errors[i]` its error."""
+
+    fit: _Fit
+    points: Points
+    creep: Floats
+    errors: Floats
+    stepped: Flags
+    limit: float
+
+    def within(self, start: int, end: int) -> list[Change]:
+        """The largest drift among these moves, and then those before and after it."""
+        found, waiting = [], [(start, end, 0)]
+        while waiting:
+            start, end, attempt = waiting.pop()
+            if start == end:
+                continue
+            # The least toll keeps commits that moved nothing off a drift's two ends.
+            tolls = _TOLLS[attempt] * self.errors[start:end] + 1e-5
+            _, first, last = max(_largest_sum(sign * self.creep[start:end] - tolls) for sign in (1, -1))
+            first, last = start + first, start + last
+            total = float(self.creep[first:last].sum())
+            if abs(total) <= self.limit:
+                continue
+            counted = first + np.flatnonzero(~self.stepped[first:last])
+            if abs(total) > _DRIFT * self.fit.error(self.points[counted], self.points[counted + 1]):
+                found.append(Change(int(self.points[first]), int(self.points[last]), total, drift=last - first > 1))
+            elif attempt + 1 < len(_TOLLS):
+                waiting.append((first, last, attempt + 1))
+            waiting += [(a, b, attempt) for a, b in pairwise((start, first, last, end)) if (a, b) != (first, last)]
+        return found
+
+
+def _largest_sum(scores: Floats) -> tuple[float, int, int]:
+    """The sum, start and end of the run of neighbours that adds up to most."""
+    sums = np.r_[0.0, scores.cumsum()]
+    end = int(np.argmax(sums - np.minimum.accumulate(sums)))
+    start = int(np.argmin(sums[: end + 1]))
+    return float(sums[end] - sums[start]), start, end
