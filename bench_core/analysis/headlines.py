@@ -4,6 +4,8 @@ import math
 from collections.abc import Iterable, Mapping
 
 from bench_core.analysis.moves import Kind, all_moves, moves
+from bench_core.analysis.trials import as_reported
+from bench_core.metrics import SMALLEST
 from bench_core.project.policy import has_answer
 from bench_core.records import Comparison, Row, Verdict
 from bench_core.store import ComparisonSummary
@@ -19,6 +21,9 @@ URGENCY = (
 NEWS = (Verdict.SLOWER, Verdict.FAILED, Kind.WORSE, Verdict.FASTER, Kind.BETTER)
 """The flags of time and of the other metrics together, most urgent first."""
 
+BAD_NEWS = (Verdict.SLOWER, Verdict.FAILED, Kind.WORSE)
+
+_FAR = math.log(1.5)
 _RANKS = {word: rank for rank, word in enumerate((*NEWS, Kind.DOUBTFUL, *URGENCY[len(FLAGS) :]))}
 
 
@@ -49,10 +54,39 @@ def headline(comparison: Comparison) -> Verdict | Kind:
     return Verdict.SAME if has_answer(comparison) else Verdict.INCOMPARABLE
 
 
+def cannot_tell(comparison: Comparison) -> bool:
+    """Whether it has no news only because so little is known: most rows are unsure, or one is that moved far."""
+    if headline(comparison) is not Verdict.UNSURE:
+        return False
+    counts, largest = comparison.reported, largest_unsure(comparison)
+    return counts[Verdict.UNSURE] > counts[Verdict.SAME] or (largest is not None and _size(largest) > _FAR)
+
+
+def largest_unsure(comparison: Comparison) -> Row | None:
+    """The unsure row that moved furthest, if any moved past its threshold. Half and twice the speed are as far."""
+    moved = [
+        row
+        for row in as_reported(comparison).rows
+        if row.verdict is Verdict.UNSURE
+        and not row.muted
+        and _size(row) > math.log1p(comparison.threshold if row.threshold is None else row.threshold)
+    ]
+    return max(moved, key=_size, default=None)
+
+
+def _size(row: Row) -> float:
+    return abs(math.log(max(1 + (row.change or 0.0), SMALLEST)))
+
+
 def gist(row: Row) -> Verdict | Kind:
     """The more urgent of its verdict and what its other metrics did."""
     found = moves(row)
     return found[0].kind if found and _RANKS[found[0].kind] < _RANKS[row.verdict] else row.verdict
+
+
+def urgency(row: Row) -> int:
+    """Sorts the most urgent first, and untouched rows last."""
+    return _RANKS[gist(row)] + row.untouched
 
 
 def is_flagged(row: Row) -> bool:

@@ -5,7 +5,8 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Literal
 
-from bench_core.analysis.baselines import against_baseline
+from bench_core.analysis.baselines import NoBaselineError, against_baseline, latest_run, paired_latest
+from bench_core.analysis.conditions import Conditions, obstacles
 from bench_core.errors import BenchError
 from bench_core.project.policy import Policy
 from bench_core.records import Comparison, Method
@@ -15,14 +16,19 @@ Stored = RunSummary | ComparisonSummary
 
 # What was measured: a commit and whether it had uncommitted changes, or a record that names no commit.
 _Code = tuple[str, bool]
+_SINCE = "The two sides were not measured together, and changes include what the default branch gained since."
 
 
 @dataclass(frozen=True)
 class Push:
-    """One commit on one testbed. `stored` is the measurement that counts, and `others` are the rest."""
+    """One commit on one testbed. `stored` is the measurement that counts, and `others` are the rest.
+
+    `age` counts the newer commits, on any testbed.
+    """
 
     stored: Stored
     others: tuple[Stored, ...] = ()
+    age: int = 0
 
 
 def kind_of(stored: Stored) -> Literal["run", "comparison"]:
@@ -44,16 +50,16 @@ def read_pushes(store: Store, project: str, *, pr: int | None = None, commit: st
 
 def as_pushes(found: Sequence[Stored]) -> list[Push]:
     """One pull request's measurements as pushes, newest first. Measuring an old push again leaves it in its place."""
-    whole = _whole_ids(map(commit_of, found))
+    whole = whole_ids(map(commit_of, found))
     by_code: dict[_Code, list[Stored]] = {}
     for stored in found:
         commit = whole.get(commit_of(stored) or "", f"{kind_of(stored)}:{stored.id}")
         by_code.setdefault((commit, stored.dirty), []).append(stored)
     pushes = []
-    for group in _newest_first(list(by_code.values())):
+    for age, group in enumerate(_newest_first(list(by_code.values()))):
         for testbed in sorted({stored.testbed for stored in group}):
             best, *others = sorted((s for s in group if s.testbed == testbed), key=_merit, reverse=True)
-            pushes.append(Push(best, tuple(others)))
+            pushes.append(Push(best, tuple(others), age))
     return pushes
 
 
@@ -61,6 +67,15 @@ def standing(pushes: Sequence[Push]) -> list[Push]:
     """The newest push on each testbed, by the testbeds' names."""
     latest = {push.stored.testbed: push for push in reversed(pushes)}
     return [latest[testbed] for testbed in sorted(latest)]
+
+
+def beside(pushes: Sequence[Push], push: Push) -> list[Push]:
+    """What to show with a push on each testbed: the standing or, for an earlier push, its commit wherever it ran."""
+    latest = standing(pushes)
+    if push in latest:
+        return latest
+    same = {each.stored.testbed: each for each in pushes if each.age == push.age}
+    return [same.get(each.stored.testbed, each) for each in latest]
 
 
 def measured_since(pushes: Sequence[Push], push: Push) -> Stored | None:
@@ -78,6 +93,47 @@ def against_base(store: Store, stored: Stored, policy: Policy) -> Comparison:
     if isinstance(stored, ComparisonSummary):
         return store.comparison(stored.id)
     return against_baseline(store, stored.id, policy)
+
+
+def latest_for(store: Store, record: RunSummary | Comparison) -> RunSummary:
+    """The default branch's newest run if it may be compared, or else `NoBaselineError` with the reason.
+
+    Ratios from lock step, on both the pull request and the default branch, hold between unlike machines.
+    """
+    if isinstance(record, Comparison) and (chain := paired_latest(store, record)):
+        return chain[0]
+    head = record.head if isinstance(record, Comparison) else record
+    try:
+        latest = latest_run(store, record.project, record.testbed, head)
+    except NoBaselineError as error:
+        raise NoBaselineError("the default branch has no run on this testbed") from error
+    _require_alike(latest, head)
+    return latest
+
+
+def as_of_now(stored: Stored, compared: Comparison) -> Comparison:
+    """A comparison with `latest_for`, as it may be shown, or else `NoBaselineError` with the reason."""
+    if compared.method is not Method.PAIRED:
+        _require_alike(compared.base, compared.head)
+    if isinstance(stored, ComparisonSummary):
+        return compared
+    return compared.replace(notes=(_SINCE, *compared.notes))
+
+
+def whole_ids(commits: Iterable[str | None]) -> dict[str, str]:
+    """Each id as the longest one that it begins, since one commit may be stored both short and in full."""
+    whole: dict[str, str] = {}
+    longer = ""
+    for commit in sorted(set(filter(None, commits)), reverse=True):
+        if len(commit) < MIN_COMMIT_PREFIX or not longer.startswith(commit):
+            longer = commit
+        whole[commit] = longer
+    return whole
+
+
+def _require_alike(base: Conditions, head: Conditions) -> None:
+    if differences := obstacles(base, head):
+        raise NoBaselineError(f"its runs differ: {', '.join(differences)}")
 
 
 def _merit(stored: Stored) -> tuple[bool, bool, datetime, int]:
@@ -101,20 +157,9 @@ def _newest_first(groups: Sequence[list[Stored]]) -> list[list[Stored]]:
     return sorted(groups, key=lambda group: (committed(group) if dated else [], measured(group)), reverse=True)
 
 
-def _whole_ids(commits: Iterable[str | None]) -> dict[str, str]:
-    """Each id as the longest one that it begins, since one commit may be stored both short and in full."""
-    whole: dict[str, str] = {}
-    longer = ""
-    for commit in sorted(set(filter(None, commits)), reverse=True):
-        if len(commit) < MIN_COMMIT_PREFIX or not longer.startswith(commit):
-            longer = commit
-        whole[commit] = longer
-    return whole
-
-
 def _of_commit(found: Sequence[Stored], commit: str) -> list[Stored]:
     """A commit is asked about as it was committed. Uncommitted changes on top of it count only if that is all."""
-    distinct = set(_whole_ids(map(commit_of, found)).values())
+    distinct = set(whole_ids(map(commit_of, found)).values())
     if len(distinct) > 1:
         found = [stored for stored in found if commit_of(stored) == commit]
         if not found:

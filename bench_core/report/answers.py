@@ -3,11 +3,12 @@
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 
-from bench_core.analysis.headlines import FLAGS, URGENCY, headline
+from bench_core.analysis.headlines import FLAGS, URGENCY, cannot_tell, headline, largest_unsure
 from bench_core.analysis.moves import Kind, Move, all_moves
 from bench_core.analysis.reach import reach_of
+from bench_core.names import parts
 from bench_core.records import Code, Comparison, Row, Verdict
-from bench_core.wording import UNTOUCHED, count
+from bench_core.wording import UNTOUCHED, count, percent
 
 _MOST_METRICS = 2
 
@@ -36,7 +37,7 @@ def sentence(comparison: Comparison) -> str:
     counts, lead = comparison.reported, headline(comparison)
     match lead:
         case Verdict.UNSURE:
-            return f"No change found, with {_doubts(comparison, str)}"
+            return _undecided(comparison)
         case Verdict.SAME:
             return "No change past the threshold"
         case Verdict.INCOMPARABLE:
@@ -58,8 +59,8 @@ def moved(comparison: Comparison) -> list[str]:
 def tally(counts: Mapping[Verdict, int] | Mapping[str, int]) -> str:
     """Such as `43 benchmarks: 1 slower, 0 faster, 2 unsure, 9 same, 31 untouched`."""
     always, found = (Verdict.SLOWER, Verdict.FASTER, Verdict.UNSURE), Counter[str](dict(counts.items()))
-    parts = [f"{found[word]:,} {word}" for word in (*URGENCY, UNTOUCHED) if word in always or found[word]]
-    return f"{count(found.total(), 'benchmark')}: {', '.join(parts)}"
+    told = [f"{found[word]:,} {word}" for word in (*URGENCY, UNTOUCHED) if word in always or found[word]]
+    return f"{count(found.total(), 'benchmark')}: {', '.join(told)}"
 
 
 def reach(comparison: Comparison) -> str | None:
@@ -91,10 +92,19 @@ def _got(found: Sequence[Move]) -> str:
     return f"{_metrics(found, str)} got {found[0].kind} in {count(_rows(found), 'benchmark')}{_muted_moves(found)}"
 
 
+def _undecided(comparison: Comparison) -> str:
+    opening = "Cannot tell" if cannot_tell(comparison) else "No change found"
+    answer = f"{opening}, with {_doubts(comparison, str)}"
+    if largest := largest_unsure(comparison):
+        name = parts(largest.name)
+        answer += f". The largest is {name.own}{name.parameters}, at {percent(largest.change)}"
+    return answer
+
+
 def _doubts(comparison: Comparison, code: Callable[[str], str]) -> str:
     unsure, doubtful = comparison.reported[Verdict.UNSURE], _moves(comparison, Kind.DOUBTFUL)
-    parts = [f"{unsure:,} unsure"] if unsure or not doubtful else []
-    return " and ".join([*parts, f"{_metrics(doubtful, code)} in doubt in {_rows(doubtful):,}"] if doubtful else parts)
+    told = [f"{unsure:,} unsure"] if unsure or not doubtful else []
+    return " and ".join([*told, f"{_metrics(doubtful, code)} in doubt in {_rows(doubtful):,}"] if doubtful else told)
 
 
 def _metrics(found: Sequence[Move], code: Callable[[str], str]) -> str:

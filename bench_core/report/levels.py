@@ -1,5 +1,8 @@
 """A series' values and shifts in words, the same in the terminal and on the pages."""
 
+from collections import Counter
+from collections.abc import Sequence
+
 from bench_core import wording
 from bench_core.analysis.shifts import Shift
 from bench_core.records import OPS
@@ -25,6 +28,23 @@ def size(shift: Shift) -> str:
     if shift.metric is None:
         return wording.percent(shift.change)
     return moved(shift.before or 0.0, shift.after or 0.0, shift.unit)
+
+
+def basis(shifts: Sequence[Shift]) -> str:
+    """What they were found in, to follow `found`."""
+    ways = {"in lock step" if shift.paired else "in recorded runs" for shift in shifts}
+    return " and ".join(sorted(ways))
+
+
+def summary(shifts: Sequence[Shift]) -> str:
+    """Such as `2 benchmarks got slower, 1 benchmark drifted faster`."""
+    ways = Counter(
+        (shift.rank >= 0, bool(shift.metric), "drifted" if shift.drift else "got", shift.verdict) for shift in shifts
+    )
+    return ", ".join(
+        f"{wording.count(amount, 'metric' if metric else 'benchmark')} {verb} {verdict}"
+        for (_, metric, verb, verdict), amount in sorted(ways.items())
+    )
 
 
 def moved(old: float, new: float, unit: str) -> str:

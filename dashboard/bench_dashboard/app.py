@@ -8,6 +8,7 @@ from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import JSONResponse
 from starlette.exceptions import HTTPException
+from starlette.middleware.errors import ServerErrorMiddleware
 from starlette.middleware.gzip import GZipMiddleware
 
 from bench_core.api import PREFIX
@@ -47,6 +48,8 @@ def create_app(database: Database, options: Options | None = None) -> FastAPI:
     app.include_router(api.router)
     for router in (assets.router, *pages.ROUTERS):
         app.include_router(router, include_in_schema=False)
+    # The app's own is outside the envelope, so its page would lack the sub-path and the headers.
+    app.add_middleware(ServerErrorMiddleware, handler=pages.server_error)
     app.add_middleware(GZipMiddleware, compresslevel=1)
     app.add_middleware(Envelope, prefix=site.options.prefix)
     return app
@@ -69,5 +72,6 @@ def _problem(error: Exception) -> HTTPException:
 async def _refuse(request: Request, error: Exception) -> Response:
     problem = _problem(error)
     if not request.scope["path"].startswith(f"{request.scope['root_path']}/api/"):
-        return pages.refusal(request, problem)
+        wrong = pages.bad_address(error) if isinstance(error, RequestValidationError) else problem
+        return pages.refusal(request, wrong)
     return JSONResponse({"detail": problem.detail}, problem.status_code, problem.headers)

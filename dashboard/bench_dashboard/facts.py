@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from bench_core.analysis.conditions import Conditions
+from bench_core.records import Environment
 from bench_dashboard.table import Table, fields
 
 
@@ -28,6 +29,14 @@ def _machine(setting: Conditions) -> dict[str, str | None]:
         "Allocator": "fixed" if protocol.fixed_allocator else "default",
         "Statistic": protocol.statistic,
     }
+
+
+def unrecorded(base: Conditions | None, head: Conditions) -> str | None:
+    """Which side says nothing of its machine, if one does. Equal blanks are no sign of equal machines."""
+    blank = [name for name, side in (("base", base), ("head", head)) if side and side.environment == Environment()]
+    if not blank:
+        return None
+    return "Not recorded" if base is None or len(blank) == 2 else f"Not recorded for the {blank[0]}"
 
 
 def facts_table(base: Conditions | None, head: Conditions) -> Table[Fact]:

@@ -39,7 +39,8 @@ def lane(testbed: str, setting: str | None) -> str:
     return f"{testbed}, {setting}" if setting else testbed
 
 
-def natural(text: str) -> list[tuple[str, int, str]]:
+@lru_cache(maxsize=2**13)
+def natural(text: str) -> tuple[tuple[str, int, str], ...]:
     """A sort key under which `size=2` comes before `size=10`."""
     pieces = re.findall(r"([^0-9]*)0*([0-9]*)", text.casefold())
-    return [(letters, len(digits), digits) for letters, digits in pieces]
+    return tuple((letters, len(digits), digits) for letters, digits in pieces)

@@ -13,6 +13,8 @@ Figure = dict[str, Any]
 
 LEGEND = {"orientation": "h", "x": 0, "y": 1.02, "yanchor": "bottom", "itemsizing": "constant"}
 
+SERIES_SYMBOLS = ("circle", "square", "diamond", "cross", "x", "pentagon")
+
 _SYMBOLS = {Verdict.SLOWER: "triangle-down", Verdict.FASTER: "triangle-up", Verdict.UNSURE: "diamond-open"}
 
 
@@ -30,6 +32,10 @@ def tooltip(title: str, *lines: str | None) -> str:
 
 def symbol(verdict: Verdict) -> str:
     return _SYMBOLS.get(verdict, "circle")
+
+
+def series_colour(style: int) -> str:
+    return f"--series-{style % len(SERIES_SYMBOLS)}"
 
 
 def axis(**settings: Any) -> dict[str, Any]:

@@ -1,5 +1,7 @@
 """The Jinja environment, and the small things that templates cannot work out themselves."""
 
+import re
+from collections.abc import Iterable
 from datetime import UTC, datetime
 
 import numpy as np
@@ -13,7 +15,7 @@ from bench_core.analysis.moves import moves, remarks
 from bench_core.analysis.rows import shown_value
 from bench_core.analysis.trends import Track
 from bench_core.metrics import Metric
-from bench_core.records import DETACHED, OPS, Cause, Hotspot, Verdict
+from bench_core.records import DETACHED, OPS, SECONDS, Cause, Hotspot, Verdict
 from bench_core.report import answers, levels
 from bench_core.report.links import Source
 from bench_dashboard import names, plot
@@ -42,9 +44,14 @@ def named(branch: str | None) -> str | None:
 
 
 def code(text: str) -> Markup:
-    """A message of the tool's own, with its `commands` set as code."""
-    pieces = enumerate(text.split("`"))
+    """A message or a note, with its `commands` set as code. A backtick without a partner stays."""
+    pieces = enumerate(re.split(r"`([^`\n]+)`", text))
     return Markup("").join(Markup("<code>{}</code>").format(piece) if n % 2 else piece for n, piece in pieces)
+
+
+def all_timed(units: Iterable[str]) -> bool:
+    """Whether a column may be headed Ops/s, so that its cells need no unit."""
+    return all(unit in (OPS, SECONDS) for unit in units)
 
 
 def cause(which: Cause) -> Markup:
@@ -91,6 +98,7 @@ templates = Environment(
 )
 templates.filters.update(
     when=when,
+    all_timed=all_timed,
     breakable=breakable,
     blame=blame,
     cause=cause,

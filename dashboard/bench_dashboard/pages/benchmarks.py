@@ -1,6 +1,7 @@
-"""The list of benchmarks, and one benchmark's history."""
+"""One benchmark's history."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Annotated
 
 from fastapi import APIRouter, HTTPException, Query, Response
@@ -8,58 +9,36 @@ from fastapi import APIRouter, HTTPException, Query, Response
 from bench_core import wording
 from bench_core.analysis.baselines import NoBaselineError
 from bench_core.analysis.rows import plain_row
-from bench_core.analysis.series import read_lines
-from bench_core.analysis.trends import WINDOW, Track
+from bench_core.analysis.series import Line, read_lines
+from bench_core.analysis.shifts import ShiftGroup
+from bench_core.analysis.trends import WINDOW
 from bench_core.analysis.trials import as_reported
 from bench_core.records import OPS, Row, Verdict
 from bench_core.report.csv import Cell
-from bench_core.store import metric_of
-from bench_dashboard.history_chart import Visitor, history_chart, line_styles
-from bench_dashboard.names import natural
-from bench_dashboard.pages.parts import IdQuery
+from bench_core.store import Point, metric_of
+from bench_dashboard.history_chart import Links, Visitor, chained, history_chart, line_styles
+from bench_dashboard.names import split
+from bench_dashboard.pages.parts import IdQuery, way_back
+from bench_dashboard.pages.shifts import MAX_WINDOW
 from bench_dashboard.table import Table, fields
 from bench_dashboard.view import View, ViewDep
 
 router = APIRouter()
 
-TRACK_COLUMNS: dict[str, Callable[[Track], Cell]] = {
-    "name": lambda track: track.series.name,
-    "testbed": lambda track: track.testbed,
-    "setting": lambda track: track.setting,
-    "unit": lambda track: track.metric.shown_unit,
-    "latest": lambda track: track.metric.shown(float(track.recent[-1])),
-    "noise": lambda track: track.noise,
-    "shift": lambda track: track.shift.change if track.shift else None,
-    "shift_time": lambda track: track.shift_time,
-}
 _POINT_COLUMNS = {
     **fields("testbed", "commit", "dirty", "commit_time", "time", "message", of=lambda point: point.run),
     "run": lambda point: point.run.id,
 }
-_RESULT_COLUMNS = fields("status", "unit", "median", "mean", "min", "max", "stddev", "rounds", of=lambda p: p.result)
 _SHIFT_COLUMNS = {
     "since": lambda group: group.previous.commit,
     **fields("commit", "testbed", "commit_time", "message", of=lambda group: group.run),
     **fields("before", "after", "change", "verdict", of=lambda group: group.shifts[0]),
     **fields("setting"),
     "differences": lambda group: ", ".join(group.differences),
+    **fields("name", "metric", "unit", "paired", "drift", "accepted", of=lambda group: group.shifts[0]),
 }
 _FIRST_TESTBEDS = 6
-_WINDOWS = (50, WINDOW, 1000, 5000)
-
-
-@router.get("/benchmarks")
-def benchmark_list(view: ViewDep, testbed: str = "", q: str = "") -> Response:
-    project = view.require_project()
-    measured = [name for name in view.testbeds if view.store.revision(project, name, mainline=True)]
-    testbed = testbed or next(iter(measured), "")
-    later = view.findings.trend(project, testbed)
-    view.settle([later])
-    trend = later.value
-    tracks = sorted(trend.tracks if trend else [], key=lambda track: natural(track.series.name))
-    table = Table("tracks", tracks, TRACK_COLUMNS, page_size=100)
-    table = view.arranged(table.searched(q, lambda track: track.series.name))
-    return view.render("benchmarks.html", table, trend=trend, testbed=testbed, measured=measured)
+_WINDOWS = (50, WINDOW, 1000, MAX_WINDOW)
 
 
 @router.get("/benchmark")
@@ -69,7 +48,7 @@ def benchmark(
     testbed: Annotated[list[str] | None, Query()] = None,
     unit: str = "",
     metric: str = "",
-    last: Annotated[int, Query(ge=1, le=_WINDOWS[-1])] = WINDOW,
+    last: Annotated[int, Query(ge=1, le=MAX_WINDOW)] = WINDOW,
     run: IdQuery = None,
     comparison: IdQuery = None,
 ) -> Response:
@@ -95,8 +74,10 @@ def benchmark(
         row = row if visiting and visiting.unit == unit else None
     visitor = Visitor.of(label, row, metric or None) if row else None
 
-    chosen = [label for label in view.testbeds if label in (testbed or view.testbeds[:_FIRST_TESTBEDS])]
-    policy = view.site.options.policy
+    # A form sends nothing for a box that is not ticked, so it says with `ticked` that none may be.
+    wanted = testbed or ([] if view.asked("ticked") else view.testbeds[:_FIRST_TESTBEDS])
+    chosen = [label for label in view.testbeds if label in wanted]
+    policy = view.findings.policy(project)
     lines = (
         [ln for label in chosen for ln in read_lines(view.store, project, series, label, policy, last)]
         if series
@@ -105,23 +86,19 @@ def benchmark(
     styles = line_styles(lines, view.testbeds)
     drawn = [point.run for line in lines for point in line.points]
     shifts = [group for line in lines for group in line.shifts]
-    positions = view.store.positions([one.id for one in (*drawn, *(group.run for group in shifts))])
+    ends = [one for group in shifts for one in (group.previous, group.run)]
+    positions = view.store.positions([one.id for one in (*drawn, *ends)])
     points = sorted((p for line in lines for p in line.points), key=lambda p: (positions[p.run.id], p.run.time))
     shifts.sort(key=lambda group: -positions[group.run.id])
     line_of = {point.run.id: line for line in lines for point in line.points}
-    columns = {
-        **_POINT_COLUMNS,
-        "value": lambda point: line_of[point.run.id].shown(point),
-        **_RESULT_COLUMNS,
-        **fields("setting", of=lambda point: line_of[point.run.id]),
-    }
-    chart = history_chart(
-        lines, styles, positions, unit, visitor, lambda one: view.root(f"/runs/{one.id}"), metric or None
-    )
+    chain = {run_id: level for line in lines for run_id, level in chained(line).items()}
+    links = Links(lambda one: view.root(f"/runs/{one.id}"), _shift_links(view, lines, last))
+    chart = history_chart(lines, styles, positions, unit, visitor, links, metric or None)
+    about = " ".join([*split(name)[1:], metric])
     return view.render(
         "benchmark.html",
-        view.arranged(Table("points", points[::-1], columns, page_size=25)),
-        Table("jumps", shifts, _SHIFT_COLUMNS),
+        view.arranged(Table("points", points[::-1], _point_columns(line_of, chain, unit), page_size=25, about=about)),
+        Table("jumps", shifts, _SHIFT_COLUMNS, about=about),
         name=name,
         unit=unit,
         metric=metric or None,
@@ -130,6 +107,8 @@ def benchmark(
         higher_is_better=(unit == OPS and not metric) or (series.higher_is_better if series else None),
         lines=lines,
         line_of=line_of,
+        chain=chain,
+        shift_link=links.shift,
         chart=chart if chart["data"] else None,
         visitor=visitor,
         back=back,
@@ -138,6 +117,41 @@ def benchmark(
         windows=sorted({*_WINDOWS, last}),
         styles=styles,
     )
+
+
+def _point_columns(line_of: dict[int, Line], chain: dict[int, float], unit: str) -> dict[str, Callable[[Point], Cell]]:
+    """`value` and `level` are in `unit`, so times are Ops/s. The statistics are in `statistics_unit`."""
+    return {
+        **_POINT_COLUMNS,
+        "value": lambda point: line_of[point.run.id].shown(point),
+        "status": lambda point: point.result.status,
+        "unit": lambda _: unit,
+        **fields("median", "mean", "min", "max", "stddev", "rounds", of=lambda point: point.result),
+        **fields("setting", of=lambda point: line_of[point.run.id]),
+        **fields("name", "metric", of=lambda point: line_of[point.run.id].series),
+        "statistics_unit": lambda point: point.result.unit,
+        "level": lambda point: chain.get(point.run.id),
+    }
+
+
+def _shift_links(view: View, lines: Sequence[Line], last: int) -> Callable[[ShiftGroup], str]:
+    """To the page of all that shifted there. One that the list of shifts does not hold gets a page for itself."""
+    testbeds = {line.testbed for line in lines if line.shifts}
+    laters = [view.findings.trend(view.project, testbed) for testbed in testbeds]
+    trends = [later.now() if view.static else later.value for later in laters]
+    listed = {
+        (group.previous.id, group.run.id, shift.metric)
+        for trend in filter(None, trends)
+        for group in trend.groups
+        for shift in group.shifts
+        if shift.name == lines[0].series.name
+    }
+
+    def link(group: ShiftGroup) -> str:
+        shift, page = group.shifts[0], partial(view.url, "/shift", since=group.previous.id, run=group.run.id)
+        return page() if (group.previous.id, group.run.id, shift.metric) in listed else page(name=shift.name, last=last)
+
+    return link
 
 
 def _visit(
@@ -163,6 +177,5 @@ def _visit(
     row = next((row for row in rows if (row.name, row.unit) == (name, unit)), None)
     if project != view.project or row is None:
         return None
-    if pr:
-        return f"#{pr}", row, view.url(f"/pulls/{pr}", push=f"{kind}:{number}")
-    return wording.short_commit(commit) if commit else "head", row, view.root(f"/{kind}s/{number}")
+    label = f"#{pr}" if pr else wording.short_commit(commit) if commit else "head"
+    return label, row, way_back(view, pr, kind, number)

@@ -1,13 +1,20 @@
 """Stored comparisons, and comparing any two runs or commits."""
 
 import re
+from collections.abc import Sequence
 from functools import partial
+from typing import NamedTuple
 
 from fastapi import APIRouter, Response
 
-from bench_core.analysis.conditions import obstacles
+from bench_core.analysis.choices import pairs, runs_named
+from bench_core.analysis.conditions import distinction
+from bench_core.analysis.headlines import NEWS, most_urgent, outcome
 from bench_core.store import NotFoundError, RunSummary
+from bench_dashboard import names
+from bench_dashboard.findings import Counts
 from bench_dashboard.pages.parts import LIST_LENGTH, IdPath, IdQuery, comparisons_table, judged
+from bench_dashboard.pages.runs import picked_id, run_of
 from bench_dashboard.view import View, ViewDep
 
 router = APIRouter()
@@ -28,42 +35,59 @@ def comparison_page(view: ViewDep, comparison_id: IdPath) -> Response:
     return view.render("comparison.html", *block.tables, judged=block, id=comparison_id)
 
 
+class Tab(NamedTuple):
+    """The two runs that are compared on one testbed, or in one of its lanes."""
+
+    label: str
+    base: RunSummary
+    head: RunSummary
+    counts: Counts
+
+
 @router.get("/compare")
-def compare(view: ViewDep, base: str = "", head: str = "", testbed: str = "") -> Response:
+def compare(view: ViewDep, base: str = "", head: str = "", testbed: str = "", pair: IdQuery = None) -> Response:
     project = view.require_project()
     recent = view.store.runs(project, testbed=testbed or None, last=LIST_LENGTH)
     commits = {run.commit: run.message for run in reversed(recent) if run.commit}
-    block = problem = pair = None
-    if base.strip() and head.strip():
+    base, head = _sides(base.strip(), head.strip())
+    tabs: list[Tab] = []
+    block = problem = shown = None
+    if base and head:
         try:
-            pair = _pair(_runs(view, base.strip(), testbed), _runs(view, head.strip(), testbed))
-            block = judged(view, view.findings.between(*pair), run=pair[1].id)
+            tabs = _tabs(view, pairs(_runs(view, base, testbed), _runs(view, head, testbed)))
         except NotFoundError as error:
             problem = str(error)
-    tables = block.tables if block else ()
-    status = 404 if problem else 200
+    if tabs:
+        shown = min(tabs, key=lambda tab: (tab.head.id != pair, (*NEWS, None).index(most_urgent(tab.counts))))
+        block = judged(view, view.findings.between(shown.base, shown.head), run=shown.head.id)
     return view.render(
-        "compare.html", *tables, status=status, judged=block, pair=pair, problem=problem, commits=commits
+        "compare.html",
+        *(block.tables if block else ()),
+        status=404 if problem else 200,
+        sides={"base": base, "head": head},
+        picks={side: text for side, text in (("base", base), ("head", head)) if picked_id(text)},
+        tabs=tabs,
+        shown=shown,
+        judged=block,
+        problem=problem,
+        commits=commits,
     )
 
 
+def _sides(base: str, head: str) -> tuple[str, str]:
+    """A range such as `A..B`, in either box, names both sides."""
+    found = (re.fullmatch(r"(.+?)\.{2,3}(.+)", text) for text in (base, head))
+    return next(((ends[1].strip(), ends[2].strip()) for ends in found if ends), (base, head))
+
+
 def _runs(view: View, text: str, testbed: str) -> list[RunSummary]:
-    """The runs that `run:ID` or a commit can mean, the best choice first."""
-    if by_id := re.fullmatch(r"run[: ]*([0-9]{1,10})", text, re.IGNORECASE):
-        run = view.store.run_summary(int(by_id[1]))
-        if run.project != view.project:
-            raise NotFoundError(f"the store has no run {run.id}")
-        return [run]
-    found = view.store.runs(view.project, testbed=testbed or None, commits=[text], last=LIST_LENGTH)
-    if not found:
-        where = f" on {testbed}" if testbed else ""
-        raise NotFoundError(f"no run of the commit {text!r} is stored{where}. Give at least 4 digits of its id")
-    if len({run.commit for run in found}) > 1:
-        raise NotFoundError(f"several commits begin with {text!r}. Give more digits")
-    return sorted(found, key=lambda run: (run.dirty, run.testbed, -run.time.timestamp()))
+    number = picked_id(text)
+    return [run_of(view, number)] if number else runs_named(view.store, view.project, text, testbed or None)
 
 
-def _pair(bases: list[RunSummary], heads: list[RunSummary]) -> tuple[RunSummary, RunSummary]:
-    """Two runs on the same testbed and in like settings, if there are such."""
-    pairs = [(base, head) for head in heads for base in bases]
-    return min(pairs, key=lambda pair: (pair[0].testbed != pair[1].testbed, bool(obstacles(*pair))))
+def _tabs(view: View, found: Sequence[tuple[RunSummary, RunSummary]]) -> list[Tab]:
+    tabs = []
+    for base, head in found:
+        setting = distinction(head, [other for _, other in found if other.testbed == head.testbed])
+        tabs.append(Tab(names.lane(head.testbed, setting), base, head, outcome(view.findings.between(base, head))))
+    return tabs

@@ -2,15 +2,16 @@
 
 from collections import Counter
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import filterfalse
 from typing import Annotated, Any
+from urllib.parse import parse_qsl, urlencode
 
 from fastapi import Path, Query
 
 from bench_core import wording
-from bench_core.analysis.headlines import by_urgency, gist, headline, outcome, stands_out
-from bench_core.analysis.moves import Kind, moves
+from bench_core.analysis.headlines import by_urgency, cannot_tell, gist, headline, outcome, stands_out, urgency
+from bench_core.analysis.moves import Kind, all_moves, moves
 from bench_core.analysis.reach import is_folded, labels
 from bench_core.analysis.repeats import repeat_commands
 from bench_core.analysis.trials import as_reported
@@ -23,7 +24,7 @@ from bench_core.report.links import Source
 from bench_core.store import ComparisonSummary
 from bench_dashboard import names, plot
 from bench_dashboard.change_chart import change_chart
-from bench_dashboard.facts import facts_table
+from bench_dashboard.facts import facts_table, unrecorded
 from bench_dashboard.findings import Counted, Counts
 from bench_dashboard.scale import ChangeScale
 from bench_dashboard.table import Table, fields
@@ -32,6 +33,8 @@ from bench_dashboard.view import BenchmarkLinks, View
 IdPath = Annotated[int, Path(ge=1, lt=2**31)]
 IdQuery = Annotated[int | None, Query(ge=1, lt=2**31)]
 LIST_LENGTH = 50
+
+_STATE = ("against", "verdict", "q", "sort", "page")
 
 _ROW_COLUMNS = {
     **fields("name", "unit", "max", "mean", "head", "base", "change", "low", "high", "verdict", "muted"),
@@ -49,6 +52,7 @@ class Judged:
     """What `judged.html` shows of a comparison. `families` is empty when the order keeps none together.
 
     `folded` counts the untouched rows that the table leaves out. `id` is that of a comparison shown as it was stored.
+    `counts` has every label of the comparison, and counts the rows that the search `found`.
     """
 
     comparison: Comparison
@@ -56,6 +60,7 @@ class Judged:
     answer: str
     reach: str | None
     counts: Counter[str]
+    found: int
     folded: int
     id: int | None
     commands: dict[str, str]
@@ -64,23 +69,31 @@ class Judged:
     chart: plot.Figure | None
     families: dict[str, str]
     link: BenchmarkLinks
+    back: str
+    unrecorded: str | None
     tables: tuple[Table[Any], ...]
 
 
 def judged(view: View, comparison: Comparison, /, *, as_stored: bool = True, **visitor: int | None) -> Judged:
     """`visitor` names the run or comparison whose point a benchmark's page is to draw."""
-    lead, answer, comparison = headline(comparison), answers.sentence(comparison), as_reported(comparison)
+    lead, answer, comparison = _tone(comparison), answers.sentence(comparison), as_reported(comparison)
     families = names.families(row.name for row in comparison.rows)
+    labelled = {id(row): labels(row) for row in comparison.rows}
+    every = Table("rows", _by_family(comparison.rows, families), _ROW_COLUMNS, ranks={"verdict": urgency})
+    found = every.searched(view.asked("q"), lambda row: row.name)
+    counts = Counter(dict.fromkeys(set().union(*labelled.values()), 0))
+    counts.update(word for row in found.items for word in labelled[id(row)])
     wanted = view.asked("verdict")
-    rows = [row for row in _by_family(comparison.rows, families) if wanted in ("", "all", *labels(row))]
+    rows = [row for row in found.items if wanted in ("", "all", *labelled[id(row)])]
     folded = 0 if wanted or view.asked("q") or view.asked("csv") else sum(map(is_folded, rows))
     rows = list(filterfalse(is_folded, rows)) if folded else rows
-    table = view.arranged(Table("rows", rows, _ROW_COLUMNS).searched(view.asked("q"), lambda row: row.name))
+    table = view.arranged(replace(found, items=rows))
     if table.sort.removeprefix("-") not in ("", "name") or len(set(families.values())) < 2:
         families = {}
     measured = [row for row in table.items if not row.untouched]
     scale = ChangeScale.of(measured, comparison.threshold)
-    link = view.benchmarks(testbed=comparison.testbed, **visitor)
+    back = urlencode({name: view.asked(name) for name in _STATE if view.asked(name)})
+    link = view.benchmarks(testbed=comparison.testbed, back=back, **visitor)
     drawn = () if view.asked("csv") else measured
     chart = change_chart(drawn, scale, comparison.threshold, lambda row: link(row.name, row.unit))
     facts = facts_table(comparison.base, comparison.head)
@@ -89,7 +102,8 @@ def judged(view: View, comparison: Comparison, /, *, as_stored: bool = True, **v
         lead=lead,
         answer=answer,
         reach=answers.reach(comparison),
-        counts=Counter(word for row in comparison.rows for word in labels(row)),
+        counts=counts,
+        found=len(found.items),
         folded=folded,
         id=visitor.get("comparison") if as_stored else None,
         commands=repeat_commands(comparison, table.shown),
@@ -98,8 +112,25 @@ def judged(view: View, comparison: Comparison, /, *, as_stored: bool = True, **v
         chart=chart,
         families=families,
         link=link,
+        back=back,
+        unrecorded=unrecorded(comparison.base, comparison.head),
         tables=(table, facts, Table("uncovered", comparison.uncovered, fields("function", "file", "line"))),
     )
+
+
+def way_back(view: View, pr: int | None, kind: str, number: int) -> str:
+    """The page of the run or comparison that the reader came from, as it was left. `back=` carries that state."""
+    state = {name: value for name, value in parse_qsl(view.asked("back")) if name in _STATE}
+    return (
+        view.url(f"/pulls/{pr}", push=f"{kind}:{number}", **state) if pr else view.root(f"/{kind}s/{number}", **state)
+    )
+
+
+def _tone(comparison: Comparison) -> Verdict | Kind:
+    """A few unsure rows among many that are the same give no cause for a warning's colour."""
+    lead = headline(comparison)
+    calm = lead is Verdict.UNSURE and not (cannot_tell(comparison) or comparison.partial or all_moves(comparison.rows))
+    return Verdict.SAME if calm else lead
 
 
 def source_of(view: View, comparison: Comparison) -> Source:

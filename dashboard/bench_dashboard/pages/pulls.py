@@ -1,16 +1,28 @@
 """Pull requests."""
 
 from functools import partial
+from typing import NamedTuple
 
 from fastapi import APIRouter, HTTPException, Response
 
 from bench_core.analysis.baselines import NoBaselineError
-from bench_core.analysis.pulls import commit_of, kind_of, measured_since, read_pushes, standing
+from bench_core.analysis.pulls import (
+    Stored,
+    as_of_now,
+    beside,
+    commit_of,
+    kind_of,
+    latest_for,
+    measured_since,
+    read_pushes,
+    standing,
+)
+from bench_core.records import Comparison
 from bench_core.store import RunSummary
-from bench_dashboard.facts import facts_table
+from bench_dashboard.facts import facts_table, unrecorded
 from bench_dashboard.findings import key_of
 from bench_dashboard.pages.parts import IdPath, IdQuery, judged, pushes_table, results_table
-from bench_dashboard.view import ViewDep
+from bench_dashboard.view import View, ViewDep
 
 router = APIRouter()
 
@@ -32,27 +44,24 @@ def pull(view: ViewDep, number: IdPath, testbed: str = "", push: str = "", again
     every = read_pushes(view.store, view.require_project(), pr=number)
     if not every:
         raise HTTPException(404, f"nothing is stored for pull request {number} yet")
-    tabs = view.findings.counted([one.stored for one in standing(every)])
+    latest_pushes = standing(every)
     named = {key_of(stored): (one, stored) for one in every for stored in (one.stored, *one.others)}
-    testbed = named[push][1].testbed if push in named else testbed or tabs[0].stored.testbed
+    testbed = named[push][1].testbed if push in named else testbed or latest_pushes[0].stored.testbed
     pushes = view.findings.counted([one.stored for one in every if one.stored.testbed == testbed][:_MAX_PUSHES])
     if not pushes or (push and push not in named):
         what = f"measurement {push!r}" if pushes else f"measurement on {testbed!r}"
         raise HTTPException(404, f"pull request {number} has no {what}")
     its_push, stored = named[push or pushes[0].key]
     shown, counting, newest = view.findings.counted([stored, its_push.stored, every[0].stored])
+    tabs = view.findings.counted([one.stored for one in beside(every, its_push)])
 
-    head = stored if isinstance(stored, RunSummary) else view.findings.comparison(stored.id).head
-    latest = no_latest = no_baseline = block = None
+    record = stored if isinstance(stored, RunSummary) else view.findings.comparison(stored.id)
+    head = record.head if isinstance(record, Comparison) else record
+    now = _now(view, stored, record, wanted=against == "head")
+    at_head = now.comparison is not None
+    no_baseline = block = None
     try:
-        latest = view.findings.latest_run(stored, head)
-    except NoBaselineError as error:
-        no_latest = str(error)
-    at_head = against == "head" and latest is not None
-    try:
-        comparison = (
-            view.findings.against_head(stored, latest) if at_head and latest else view.findings.against_base(stored)
-        )
+        comparison = now.comparison or view.findings.against_base(stored)
         block = judged(view, comparison, as_stored=not at_head, **{kind_of(stored): stored.id})
         tables = block.tables
     except NoBaselineError as error:
@@ -75,7 +84,25 @@ def pull(view: ViewDep, number: IdPath, testbed: str = "", push: str = "", again
         shown=shown,
         judged=block,
         at_head=at_head,
-        latest=latest,
-        no_latest=no_latest,
+        latest=now.latest,
+        no_latest=now.obstacle,
         no_baseline=no_baseline,
+        standing={key_of(one.stored) for one in latest_pushes},
+        unrecorded=block.unrecorded if block else unrecorded(None, head),
     )
+
+
+class _Now(NamedTuple):
+    """The default branch's newest run and, if it was asked for, the comparison with it. Or else what is in the way."""
+
+    latest: RunSummary | None = None
+    comparison: Comparison | None = None
+    obstacle: str | None = None
+
+
+def _now(view: View, stored: Stored, record: RunSummary | Comparison, *, wanted: bool) -> _Now:
+    try:
+        latest = latest_for(view.store, record)
+        return _Now(latest, as_of_now(stored, view.findings.against_head(stored, latest)) if wanted else None)
+    except NoBaselineError as error:
+        return _Now(obstacle=str(error))

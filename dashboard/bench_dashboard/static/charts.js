@@ -25,55 +25,70 @@ function themed(json) {
   return figure;
 }
 
-function shorten(label, most) {
-  if (label.length <= most) return label;
-  const letters = label.replace(/^test_/, "").match(/&\w+;|./gsu) ?? [];
-  if (letters.length <= most) return letters.join("");
-  const front = Math.floor(most * 0.45);
-  return [...letters.slice(0, front), "…", ...letters.slice(front - most)].join("");
+// A long label is wrapped, never shortened: names often differ in just one place.
+function wrap(label, most) {
+  const letters = label.match(/&\w+;|./gsu) ?? [];
+  const lines = [];
+  while (letters.length > most) {
+    const joint = letters.slice(0, most).findLastIndex((letter) => /^[_\-[(,/ .]$/.test(letter)) + 1;
+    lines.push(letters.splice(0, joint > most / 2 ? joint : most).join(""));
+  }
+  return [...lines, letters.join("")];
 }
 
-// Drops each label that would run into one that is kept.
-function thinLabels(data, gap) {
-  const kept = [];
-  for (const { text = [], x } of data) {
-    text.forEach((label, at) => {
-      if (kept.some((other) => Math.abs(other - x[at]) < gap)) text[at] = "";
-      else kept.push(x[at]);
-    });
+function fitLabels(layout, width) {
+  const { xaxis, yaxis } = layout;
+  if (yaxis.ticktext) {
+    const labels = yaxis.ticktext.map((label) => wrap(label, Math.floor(width / 16)));
+    yaxis.ticktext = labels.map((lines) => lines.join("<br>"));
+    layout.height += 16 * labels.length * (Math.max(...labels.map((lines) => lines.length)) - 1);
   }
+  if (width < 560 && xaxis.tickvals?.length > 4) {
+    const keep = Math.max(xaxis.zeroline ? xaxis.tickvals.indexOf(0) : xaxis.tickvals.length - 1, 0) % 2;
+    for (const key of ["tickvals", "ticktext"]) xaxis[key] = xaxis[key].filter((_, at) => at % 2 === keep);
+  }
+}
+
+function showFailure(chart) {
+  chart.className = "empty";
+  chart.style.height = "";
+  chart.textContent = "The chart could not be loaded. The table holds the same numbers.";
 }
 
 async function draw(chart) {
   if (!figures.has(chart)) figures.set(chart, chart.querySelector("script").textContent);
-  await plotly();
+  try {
+    await plotly();
+  } catch {
+    return showFailure(chart);
+  }
   if (!chart.isConnected) return;
   const { data, layout } = themed(figures.get(chart));
-  const { xaxis, yaxis } = layout;
   const narrow = chart.clientWidth < 560;
+  const isHistory = Boolean(layout.meta);
   layout.font.family = layout.hoverlabel.font.family = getComputedStyle(chart).fontFamily;
-  layout.uirevision = "kept";
-  if (yaxis.ticktext) yaxis.ticktext = yaxis.ticktext.map((label) => shorten(label, Math.floor(chart.clientWidth / 14)));
-  if (narrow && xaxis.tickvals?.length > 4) {
-    const keep = Math.max(xaxis.zeroline ? xaxis.tickvals.indexOf(0) : xaxis.tickvals.length - 1, 0) % 2;
-    for (const key of ["tickvals", "ticktext"]) xaxis[key] = xaxis[key].filter((_, at) => at % 2 === keep);
-  }
+  if (isHistory) arrangeHistory(chart, data, layout);
+  else fitLabels(layout, chart.clientWidth);
   if (narrow) for (const { marker, x } of data) if (marker && x.length > 40) marker.size = Math.min(marker.size, 3.5);
-  thinLabels(data, ((xaxis.range[1] - xaxis.range[0]) * 56) / (chart.clientWidth - 70));
   // On a touch screen, a drag has to scroll the page.
-  if (matchMedia("(pointer: coarse)").matches) layout.dragmode = false;
+  const touch = matchMedia("(pointer: coarse)").matches;
+  if (touch) layout.dragmode = false;
+  chart.style.height = `${layout.height}px`;
   const first = !chart.data;
   await Plotly.react(chart, data, layout, {
     responsive: true,
     displaylogo: false,
     showSendToCloud: false,
-    displayModeBar: narrow ? false : "hover",
-    modeBarButtons: [xaxis.fixedrange ? ["toImage"] : ["resetScale2d", "toImage"]],
+    displayModeBar: narrow || isHistory ? false : "hover",
+    modeBarButtons: [["toImage"]],
+    doubleClick: false,
     showTips: false,
   });
   if (!first) return;
-  chart.on("plotly_click", ({ points, event }) => {
-    if (points[0].customdata && layout.dragmode !== false && !event.button) location.assign(points[0].customdata);
+  if (isHistory) steerHistory(chart);
+  chart.on("plotly_click", ({ points: [point], event }) => {
+    // A tap on a point shows its numbers. A shift's mark is large enough to be meant.
+    if (point.customdata && (!touch || point.data.text) && !event.button) location.assign(point.customdata);
   });
   chart.on("plotly_hover", ({ points }) => chart.classList.toggle("linked", Boolean(points[0].customdata)));
   chart.on("plotly_unhover", () => chart.classList.remove("linked"));

@@ -29,6 +29,13 @@ function switchTheme() {
 let request;
 let timer;
 let polls = 0;
+let shownQuery = location.search;
+
+// The fragment stays, since it holds a chart's zoom.
+function showAddress(url) {
+  history.replaceState(null, "", Object.assign(new URL(url, location), { hash: location.hash }));
+  shownQuery = location.search;
+}
 
 // `remember` shows the URL in the address bar. Without it, this fills in what the server was still working on.
 async function load(url, remember) {
@@ -44,7 +51,7 @@ async function load(url, remember) {
     if (remember && !signal.aborted) location.assign(url);
     return;
   }
-  if (remember) history.replaceState(null, "", url);
+  if (remember) showAddress(url);
   const focused = document.activeElement?.id;
   for (const fresh of page.querySelectorAll("[data-live]")) {
     const old = document.getElementById(fresh.id);
@@ -73,6 +80,26 @@ function submit(form) {
   load(`${form.getAttribute("action")}?${new URLSearchParams(given)}`, true);
 }
 
+// A link was written before the last keys were typed into the search box.
+function withSearch(address) {
+  const url = new URL(address);
+  const search = document.querySelector("form[data-swap] [name=q]");
+  if (search?.value) url.searchParams.set("q", search.value);
+  else if (search) url.searchParams.delete("q");
+  return url;
+}
+
+// The picked runs go into the address, and into each link to another part of the same list.
+function carryPicks(form) {
+  const picked = (address) => {
+    const url = new URL(address);
+    for (const { name, value } of form.querySelectorAll(":checked")) url.searchParams.set(name, value);
+    return url;
+  };
+  for (const link of document.querySelectorAll("main nav a")) link.href = picked(link.href);
+  showAddress(picked(location.href));
+}
+
 showTheme(rememberedTheme());
 prefersDark.addEventListener("change", () => showTheme(rememberedTheme()));
 
@@ -86,13 +113,17 @@ document.addEventListener("click", (event) => {
   const link = event.target.closest("a[data-swap]");
   if (link && !(event.ctrlKey || event.metaKey || event.shiftKey || event.altKey)) {
     event.preventDefault();
-    load(link.href, true);
+    load(withSearch(link.href), true);
   }
   if (event.target.closest("#theme")) switchTheme();
   if (!event.target.closest(".menu")) document.querySelector(".menu[open]")?.removeAttribute("open");
 });
 
+// Back from a link within the page keeps the document, which may have been filtered since.
+addEventListener("popstate", () => location.search === shownQuery || location.reload());
+
 document.addEventListener("input", (event) => {
+  if (event.target.form?.matches("[data-picks]")) carryPicks(event.target.form);
   const form = event.target.closest("form[data-swap]");
   if (!form) return;
   request?.abort();
