@@ -1,5 +1,5 @@
 name: rlcore-bench
-description: Compare a pull request's benchmarks with its base in lock step, and keep one comment with the verdicts.
+description: Compare a pull request's benchmarks with its base in lock step, comment on it, and watch the default branch.
 branding:
   icon: activity
   color: blue
@@ -29,6 +29,9 @@ inputs:
   all:
     description: If true, measure every benchmark in full, whatever the change reaches.
     default: "false"
+  paired:
+    description: If false, a push is only measured, and not compared with the last measured commit.
+    default: "true"
   cache:
     description: If false, keep no products of `setup` from one run to the next.
     default: "true"
@@ -49,11 +52,22 @@ inputs:
   server-token:
     description: The dashboard's token for this project.
     default: ""
+  archive:
+    description: If true, the history is read from the branch bench-data, unless there is a server.
+    default: "false"
+  pages:
+    description: If true, comments and alerts link to the site on GitHub Pages, unless there is a server.
+    default: "false"
+  private-site:
+    description: If true, the publish stage replaces a private Pages site, which it cannot look at first.
+    default: "false"
   github-token:
-    description: The token that comments, reads labels and downloads a fork's comparison.
+    description: The token for GitHub's API and for the archive's branch.
     default: ${{ github.token }}
   stage:
-    description: This job's part of a comparison, which is plan, measure or report. By default, one job does it all.
+    description: >-
+      This job's part: plan, measure or report for a pull request, and otherwise archive, alert or publish.
+      By default, the job measures.
     default: ""
   shards:
     description: How many jobs share the measuring. Give it to every stage.
@@ -80,7 +94,10 @@ outputs:
 #   report    join what was measured, comment and gate
 #   regate    the report stage after a label event: only gate
 #   relay     comment for a finished pull_request run
-#   run       measure the checkout once, on any other event
+#   run       measure the checkout and pair it with the last measured commit, on any other event
+#   archive   add that run, or a finished pull_request run's comparison, to the branch bench-data
+#   alert     open, update and close the issues
+#   publish   put the archive on GitHub Pages
 # No step that measures is given a token. A pull request's cache entries are seen by that pull request alone.
 runs:
   using: composite
@@ -98,6 +115,9 @@ runs:
         ALL: ${{ inputs.all }}
         CACHE: ${{ inputs.cache }}
         ISOLATE: ${{ inputs.isolate }}
+        PAIRED: ${{ inputs.paired }}
+        ARCHIVE: ${{ inputs.archive }}
+        PAGES: ${{ inputs.pages }}
         HEAD: ${{ github.event.pull_request.head.sha || github.sha }}
         LABEL: ${{ (github.event.action == 'labeled' || github.event.action == 'unlabeled') && 'true' || '' }}
       run: |
@@ -105,27 +125,32 @@ runs:
         case "$GITHUB_EVENT_NAME:$STAGE" in
           pull_request_target:*)
             refuse "Measure on pull_request. pull_request_target checks out the base, and has your secrets." ;;
+          pull_request:archive | pull_request:alert | pull_request:publish \
+            | merge_group:archive | merge_group:alert | merge_group:publish)
+            refuse "The stage $STAGE writes to the repository, so it must not run on a pull request's code." ;;
           pull_request:* | merge_group:*) mode=${STAGE:-compare} ;;
+          *:archive | *:alert | *:publish) mode=$STAGE ;;
           workflow_run:) mode=relay ;;
           *:) mode=run ;;
-          *) refuse "The input stage is for pull_request and merge_group events." ;;
+          *) refuse "On this event, the input stage is archive, alert or publish." ;;
         esac
-        for switch in "all=${ALL:-false}" "cache=${CACHE:-false}" "isolate=${ISOLATE:-false}"; do
+        for switch in "all=${ALL:-false}" "cache=${CACHE:-false}" "isolate=${ISOLATE:-false}" \
+          "paired=${PAIRED:-false}" "archive=${ARCHIVE:-false}" "pages=${PAGES:-false}"; do
           [[ ${switch#*=} =~ ^(true|false)$ ]] || refuse "The input ${switch%%=*} is true or false."
         done
         # By mode: the artifacts that it fetches, and the one that it keeps.
         wanted="" kept=bench-$TESTBED
         case "$STAGE:${SHARDS:+shards}:${SHARD:+shard}" in
           :: | measure::) ;;
-          plan:*:) kept="" ;;
+          plan:*: | publish::) kept="" ;;
           measure:shards:shard) wanted=$kept.costs kept=$kept.shard-$SHARD ;;
-          report::) wanted=$kept kept="" ;;
+          report:: | archive:: | alert::) wanted=$kept kept="" ;;
           report:shards:) wanted="$kept.shard-*" ;;
           *) refuse "stage is plan, measure or report. Shards need stages, and measure takes both shards and shard." ;;
         esac
         if [ "$mode" = report ] && [ -z "$MEASURED" ]; then refuse "The report stage needs the input measured."; fi
         if [ "$mode:$MEASURED:$LABEL" = report:skipped:true ]; then mode=regate wanted=bench-$TESTBED.earlier kept=""; fi
-        if [ "$mode" = relay ]; then kept=""; fi
+        if [ "$GITHUB_EVENT_NAME" = workflow_run ]; then wanted="" kept=""; fi
 
         # In a container the checkout belongs to another user, and the checkout action trusts it only for itself.
         root=$(pwd -P)
@@ -242,7 +267,7 @@ runs:
         path: ${{ steps.job.outputs.folder }}/fetched
 
     - name: Fetch the pull request's result
-      if: steps.job.outputs.mode == 'relay'
+      if: steps.job.outputs.mode == 'relay' || (steps.job.outputs.mode == 'archive' && github.event_name == 'workflow_run')
       uses: actions/download-artifact@v8
       with:
         pattern: bench-${{ inputs.testbed }}
@@ -250,6 +275,56 @@ runs:
         path: ${{ steps.job.outputs.folder }}/fetched
         run-id: ${{ github.event.workflow_run.id }}
         github-token: ${{ inputs.github-token }}
+
+    - name: Find the site
+      id: site
+      if: inputs.pages == 'true' && contains(fromJSON('["compare", "report", "relay", "alert"]'), steps.job.outputs.mode)
+      shell: bash
+      env:
+        TOOL: ${{ steps.job.outputs.tool }}
+        GITHUB_TOKEN: ${{ inputs.github-token }}
+      run: |
+        "$TOOL/bin/python" -P "$GITHUB_ACTION_PATH/action/steps.py" find_site || echo "So nothing links to the site."
+
+    - name: History
+      id: history
+      if: >-
+        (steps.job.outputs.mode == 'run' && inputs.paired == 'true')
+        || contains(fromJSON('["archive", "alert", "publish"]'), steps.job.outputs.mode)
+      shell: bash
+      working-directory: ${{ inputs.working-directory }}
+      env:
+        MODE: ${{ steps.job.outputs.mode }}
+        TOOL: ${{ steps.job.outputs.tool }}
+        FOLDER: ${{ steps.job.outputs.folder }}
+        TESTBED: ${{ inputs.testbed }}
+        ARCHIVE: ${{ inputs.archive }}
+        ACCEPT_LABEL: ${{ inputs.accept-label }}
+        SITE: ${{ steps.site.outputs.address }}
+        PRIVATE: ${{ inputs.private-site }}
+        BENCH_SERVER: ${{ inputs.server }}
+        BENCH_TOKEN: ${{ inputs.server-token }}
+        GITHUB_TOKEN: ${{ inputs.github-token }}
+      run: bash "$GITHUB_ACTION_PATH/action/history.sh"
+
+    - name: Upload the site
+      id: upload
+      if: steps.history.outputs.version != ''
+      uses: actions/upload-pages-artifact@v5
+      with:
+        name: bench-site-${{ github.run_attempt }}
+        path: ${{ steps.job.outputs.folder }}/site
+
+    - name: Deploy the site
+      if: steps.history.outputs.version != ''
+      shell: bash
+      env:
+        TOOL: ${{ steps.job.outputs.tool }}
+        ARTIFACT: ${{ steps.upload.outputs.artifact_id }}
+        VERSION: ${{ steps.history.outputs.version }}
+        GITHUB_TOKEN: ${{ inputs.github-token }}
+      run: |
+        "$TOOL/bin/python" -P "$GITHUB_ACTION_PATH/action/steps.py" deploy_site
 
     # They are programs, so only a job that runs the project's code anyway gets them.
     - name: Recall the set-up's products
@@ -278,6 +353,7 @@ runs:
         INPUT_BUDGET: ${{ inputs.budget }}
         INPUT_ISOLATE: ${{ inputs.isolate }}
         INPUT_ALL: ${{ inputs.all }}
+        INPUT_PAIRED: ${{ inputs.paired }}
         INPUT_SHARD: ${{ inputs.shard }}
         INPUT_COUNT: ${{ inputs.shards }}
       run: bash "$GITHUB_ACTION_PATH/action/measure.sh"
@@ -369,6 +445,7 @@ runs:
           ${{ github.event.workflow_run.head_repository.full_name == github.repository
           && github.event.workflow_run.id || github.run_id }}
         BENCH_SERVER: ${{ inputs.server }}
+        SITE: ${{ steps.site.outputs.address }}
         GITHUB_TOKEN: ${{ inputs.github-token }}
       run: |
         if [ ! -e "$FILE" ]; then
@@ -377,7 +454,7 @@ runs:
         fi
         echo "comparison=$FOLDER/checked.json" >> "$GITHUB_OUTPUT"
         GITHUB_RUN_ID=$LINKED_RUN "$TOOL/bin/bench" comment "$FILE" --testbed "$TESTBED" \
-          --output "$FOLDER/checked.json" ${ONLY_CHANGES:+"$ONLY_CHANGES"}
+          --output "$FOLDER/checked.json" ${ONLY_CHANGES:+"$ONLY_CHANGES"} ${SITE:+--site "$SITE"}
 
     # The runs of forks and Dependabot have no secrets, and leave this to the trusted job.
     - name: Upload to the dashboard
@@ -386,6 +463,7 @@ runs:
       working-directory: ${{ inputs.working-directory }}
       env:
         TOOL: ${{ steps.job.outputs.tool }}
+        FOLDER: ${{ steps.job.outputs.folder }}
         FILE: ${{ steps.job.outputs.folder }}/${{ steps.job.outputs.mode == 'run' && 'run' || 'checked' }}.json
         BENCH_SERVER: ${{ inputs.server }}
         BENCH_TOKEN: ${{ inputs.server-token }}
@@ -393,7 +471,8 @@ runs:
         if [ ! -s "$FILE" ]; then
           exit 0
         elif [ "$GITHUB_EVENT_NAME" != pull_request ]; then
-          "$TOOL/bin/bench" ingest "$FILE"
+          shopt -s nullglob
+          "$TOOL/bin/bench" ingest "$FILE" "$FOLDER"/paired-*.json
         elif [ -z "$BENCH_TOKEN" ]; then
           echo "This run has no token for the dashboard."
         elif ! "$TOOL/bin/bench" ingest "$FILE"; then

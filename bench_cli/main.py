@@ -16,7 +16,7 @@ from bench_core.errors import BenchError, GateFailed
 _COMMANDS = (
     *("compare", "run", "bisect", "merge"),
     *("ingest", "diff", "report", "history", "shifts", "export"),
-    *("init", "comment", "gate", "archive"),
+    *("init", "comment", "gate", "alert", "archive"),
     *("site", "serve", "token", "db"),
 )
 

@@ -24,7 +24,7 @@ jobs:
     steps:
       - uses: actions/checkout@v7
         with:
-          # The dashboard has no git, so a run brings its ancestors' ids.
+          # The last measured commit may be far behind, and a run brings its ancestors' ids.
           fetch-depth: 0
           persist-credentials: false
       - uses: actions/setup-python@v7
@@ -41,5 +41,33 @@ jobs:
         with:
           testbed: ${{ matrix.testbed }}
           pytest-args: bench_suite ${{ matrix.testbed == 'gpu' && '--device cuda' || '' }}
+          server: ${{ vars.BENCH_SERVER }}
+          server-token: ${{ secrets.BENCH_TOKEN }}
+
+  # Opens an issue for a commit that made a benchmark slower or broke one, and closes it again.
+  alert:
+    needs: run
+    if: "github.ref == 'refs/heads/main'"
+    strategy:
+      fail-fast: false
+      matrix:
+        testbed: ${{ fromJSON(vars.BENCH_GPU_RUNNER && '["cpu", "gpu"]' || '["cpu"]') }}
+    # With a server, one at a time: each reads the whole history. Without one, each knows only its own commit.
+    concurrency:
+      group: bench-alert-${{ matrix.testbed }}-${{ vars.BENCH_SERVER && 'all' || github.sha }}
+    runs-on: ubuntu-latest
+    timeout-minutes: 20
+    permissions:
+      contents: read
+      issues: write
+      pull-requests: read
+    steps:
+      - uses: actions/checkout@v7
+        with:
+          persist-credentials: false
+      - uses: ./
+        with:
+          stage: alert
+          testbed: ${{ matrix.testbed }}
           server: ${{ vars.BENCH_SERVER }}
           server-token: ${{ secrets.BENCH_TOKEN }}

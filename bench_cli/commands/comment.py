@@ -19,6 +19,9 @@ def comment(
     server: Annotated[
         str | None, typer.Option(envvar="BENCH_SERVER", metavar="URL", help="The dashboard to link to.")
     ] = None,
+    site: Annotated[
+        str | None, typer.Option(metavar="URL", help="Where `bench site` is published, to link to without a server.")
+    ] = None,
     only_changes: Annotated[
         bool,
         typer.Option("--only-changes", help="Start no comment until something has changed or failed."),
@@ -26,6 +29,7 @@ def comment(
     output: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Also write the comparison, as checked and labelled.")
     ] = None,
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Only check the file and write --output.")] = False,
 ) -> None:
     """Create or update the pull request's comment.
 
@@ -37,4 +41,5 @@ def comment(
     from bench_core.workflows import comment as workflow
 
     labels = Overrides(pr=pr, testbed=testbed, project=project)
-    workflow.comment(Context(), Terminal(), workflow.CommentRequest(file, labels, server, only_changes, output))
+    request = workflow.CommentRequest(file, labels, server, only_changes, output, site, dry_run)
+    workflow.comment(Context(), Terminal(), request)

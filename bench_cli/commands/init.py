@@ -31,6 +31,8 @@ def init(
     shards: Annotated[int, typer.Option(metavar="N", help="How many jobs share a pull request's measuring.")] = 1,
     harness: options.HarnessOption = None,
     isolate: options.IsolateOption = None,
+    archive: Annotated[bool, typer.Option("--archive", help="Keep the history on the branch bench-data.")] = False,
+    pages: Annotated[bool, typer.Option("--pages", help="That, and publish the dashboard on GitHub Pages.")] = False,
     check: Annotated[bool, typer.Option("--check/--no-check", help="Try the job in a clean copy first.")] = True,
 ) -> None:
     """Write GitHub workflows and [tool.bench]. Nothing is overwritten.
@@ -50,6 +52,8 @@ def init(
             shards=shards,
             harness=harness and harness.value,
             isolate=isolate,
+            archive=archive,
+            pages=pages,
             check=progress if check else None,
         )
     for path, written in setup.workflows.items():
@@ -62,6 +66,8 @@ def init(
             tell("warning: the arguments after -- were not saved. Put them in pytest-args, under [tool.bench].")
     if shards > 1 and not setup.workflows[PULL_REQUEST_WORKFLOW]:
         tell(f"warning: --shards changed nothing. Move {PULL_REQUEST_WORKFLOW} away, and run this again.")
+    for warning in setup.warnings:
+        tell(f"warning: {warning}")
     if any(setup.workflows.values()):
         _tell_plan(setup)
     for line in setup.rehearsal.report() if setup.rehearsal else ():
@@ -79,6 +85,8 @@ def _tell_plan(setup: "Setup") -> None:
         f"\nCheck these in the workflows, then commit and push:\n  Default branch  {plan.default_branch}\n"
         f"  Suite           {suite}\n  Python          {plan.python}\n  Install         {install}"
     )
+    if plan.pages:
+        tell("\nOn GitHub, under Settings → Pages, set Source to GitHub Actions.")
     if setup.needs_vendoring:
         tell(
             "\nThis copy of the tool did not come from GitHub, so the workflows expect its source in\n"

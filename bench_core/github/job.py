@@ -12,23 +12,40 @@ __all__ = ["report_links", "write_summary"]
 
 # GitHub drops the whole of a step's summary if it is any larger.
 MAX_SUMMARY_BYTES = 2**20
+_PUBLIC_API = "https://api.github.com"
 
 
-def report_links(comparison: Comparison, server: str | None, env: Mapping[str, str]) -> dict[str, str]:
-    """Addresses by title: the pull request's page on the dashboard, and the job with its summary."""
+def report_links(
+    comparison: Comparison, server: str | None, env: Mapping[str, str], *, site: str | None = None
+) -> dict[str, str]:
+    """Addresses by title: the pull request's page on the dashboard or else the site, and the job with its summary."""
     links = {}
     if server and comparison.pr:
-        parts = urlsplit(server.strip())
-        if parts.scheme not in ("http", "https") or not parts.hostname:
-            raise BenchError("the dashboard's address (--server, BENCH_SERVER) must begin with http:// or https://")
-        # The comment is public, and the address may hold a proxy's password.
-        root = f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}{parts.path.rstrip('/')}"
         query = urlencode({"project": comparison.project, "testbed": comparison.testbed})
-        links["Charts and history on the dashboard"] = f"{root}/pulls/{comparison.pr}?{query}"
+        links["Charts and history on the dashboard"] = f"{public_root(server)}/pulls/{comparison.pr}?{query}"
+    elif site and comparison.pr and not comparison.partial:
+        query = urlencode({"testbed": comparison.testbed})
+        links["Charts and history on the site"] = f"{public_root(site)}/pulls/{comparison.pr}/?{query}"
     host, repository, run = (env.get(f"GITHUB_{key}") for key in ("SERVER_URL", "REPOSITORY", "RUN_ID"))
     if host and repository and run:
         links["Job summary"] = f"{host}/{repository}/actions/runs/{run}"
     return links
+
+
+def public_root(address: str) -> str:
+    """A dashboard's or a site's address as anyone may read it: it may have held a proxy's password."""
+    parts = urlsplit(address.strip())
+    if parts.scheme not in ("http", "https") or not parts.hostname:
+        raise BenchError("the dashboard's address (--server, BENCH_SERVER, --site) must begin with http:// or https://")
+    return f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}{parts.path.rstrip('/')}"
+
+
+def repository_address(env: Mapping[str, str]) -> str | None:
+    """Such as `https://github.com/owner/name`."""
+    host, name = env.get("GITHUB_SERVER_URL"), env.get("GITHUB_REPOSITORY")
+    if not host and env.get("GITHUB_API_URL", _PUBLIC_API).rstrip("/") == _PUBLIC_API:
+        host = "https://github.com"
+    return f"{host}/{name}" if host and name else None
 
 
 def write_summary(comparison: Comparison, links: Mapping[str, str], env: Mapping[str, str]) -> bool:

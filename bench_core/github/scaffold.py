@@ -45,6 +45,9 @@ class Plan:
     folder: str = "."
     shards: int = 1
     isolate: bool = False
+    archive: bool = False
+    pages: bool = False
+    """It needs `archive`."""
 
     @property
     def script(self) -> str:
@@ -58,7 +61,10 @@ class Plan:
 def workflows(plan: Plan) -> dict[str, str]:
     """Each workflow's text, by file name."""
     pattern = re.sub(r"[+!]", r"\\\g<0>", plan.default_branch)
-    return {name: _templates.get_template(name).render(plan=plan, branch_pattern=pattern) for name in _WORKFLOWS}
+    names = (*_WORKFLOWS, "bench-pages.yml") if plan.pages else _WORKFLOWS
+    condition = "github.ref == 'refs/heads/{}'".format(plan.default_branch.replace("'", "''"))
+    values = {"plan": plan, "branch_pattern": pattern, "on_default_branch": condition}
+    return {name: _templates.get_template(name).render(values) for name in names}
 
 
 def with_settings(

@@ -15,7 +15,7 @@ from tenacity import Retrying, retry_if_exception_type, stop_after_attempt
 from bench_core.analysis.headlines import FLAGS
 from bench_core.analysis.trials import as_reported
 from bench_core.errors import BenchError
-from bench_core.github.client import Client, Comment, PullRequest
+from bench_core.github.client import ACTIONS_LOGIN, Client, Comment, PullRequest
 from bench_core.github.transport import ATTEMPTS, ApiError, NoAnswerError
 from bench_core.project.policy import failing_rows, has_answer
 from bench_core.records import Comparison
@@ -27,7 +27,6 @@ __all__ = ["Draft", "Outcome", "is_current", "post"]
 MAX_COMMENT_BYTES = 65_000
 _MIN_COMMENT_BYTES = 4_000
 _SIGNATURE_BYTES = 200
-_ACTIONS_LOGIN = "github-actions[bot]"
 _PARTIAL = "<!-- partial -->"
 
 
@@ -60,7 +59,7 @@ class Draft:
         return _hidden("head", self.comparison.head.commit or "")
 
     def body(self, author: str | None = None) -> str:
-        hidden = [self.marker, self.stamp, _signature(author or _ACTIONS_LOGIN), *[_PARTIAL] * self.comparison.partial]
+        hidden = [self.marker, self.stamp, _signature(author or ACTIONS_LOGIN), *[_PARTIAL] * self.comparison.partial]
         return "\n".join([*hidden, "", self._report])
 
     @cached_property

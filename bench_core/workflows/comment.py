@@ -8,7 +8,7 @@ from bench_core.errors import BenchError
 from bench_core.formats import read_comparison
 from bench_core.github.artifact import read_artifact, vouch
 from bench_core.github.client import ReadOnlyError, connect
-from bench_core.github.job import report_links, write_summary
+from bench_core.github.job import report_links, repository_address, write_summary
 from bench_core.github.sticky import Draft, Outcome, is_current, post
 from bench_core.project.context import Context
 from bench_core.project.event import Event
@@ -20,8 +20,6 @@ from bench_core.wording import short_commit
 from bench_core.workflows.deliver import write_file
 from bench_core.workflows.frontend import Frontend
 
-_PUBLIC_API = "https://api.github.com"
-
 
 @dataclass(frozen=True)
 class CommentRequest:
@@ -30,6 +28,8 @@ class CommentRequest:
     server: str | None
     only_changes: bool
     output: Path | None
+    site: str | None = None
+    dry_run: bool = False
 
 
 def comment(context: Context, frontend: Frontend, request: CommentRequest) -> None:
@@ -44,7 +44,9 @@ def comment(context: Context, frontend: Frontend, request: CommentRequest) -> No
     comparison = _labelled(comparison, labels)
     if request.output:
         write_file(request.output, comparison.model_dump_json())
-    summarised = write_summary(comparison, _links(context, comparison, request.server, to_job=False), context.env)
+    if request.dry_run:
+        return
+    summarised = write_summary(comparison, _links(context, comparison, request, to_job=False), context.env)
 
     if not current:
         frontend.tell("No comment: the pull request has moved on to a newer commit.")
@@ -89,13 +91,10 @@ def _labelled(comparison: Comparison, labels: Overrides) -> Comparison:
     return comparison.replace(project=project, testbed=testbed)
 
 
-def _links(context: Context, comparison: Comparison, server: str | None, *, to_job: bool) -> Links:
-    dashboard = report_links(comparison, server, {})
-    host, name = context.env.get("GITHUB_SERVER_URL"), context.env.get("GITHUB_REPOSITORY")
-    if not host and context.env.get("GITHUB_API_URL", _PUBLIC_API).rstrip("/") == _PUBLIC_API:
-        host = "https://github.com"
-    titled = report_links(comparison, server, context.env) if to_job else dashboard
-    return Links(titled, f"{host}/{name}" if host and name else None, next(iter(dashboard.values()), None))
+def _links(context: Context, comparison: Comparison, request: CommentRequest, *, to_job: bool) -> Links:
+    dashboard = report_links(comparison, request.server, {})
+    titled = report_links(comparison, request.server, context.env if to_job else {}, site=request.site)
+    return Links(titled, repository_address(context.env), next(iter(dashboard.values()), None))
 
 
 def _post(context: Context, comparison: Comparison, number: int, request: CommentRequest) -> str:
@@ -103,7 +102,7 @@ def _post(context: Context, comparison: Comparison, number: int, request: Commen
         pull = client.pull_request(number)
         moved = f"The pull request's head is `{short_commit(pull.head)}`, which this comparison did not measure."
         notes = () if is_current(comparison, pull) else (moved,)
-        draft = Draft(comparison, _links(context, comparison, request.server, to_job=True), notes)
+        draft = Draft(comparison, _links(context, comparison, request, to_job=True), notes)
         moved_metric = any(not move.row.muted for move in all_moves(comparison.rows))
         outcome = post(client, pull, draft, only_changes=request.only_changes and not moved_metric)
     return {

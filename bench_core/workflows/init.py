@@ -3,14 +3,17 @@
 import json
 import re
 import sys
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from importlib import metadata
 from pathlib import Path
 from urllib.parse import urlsplit
 from urllib.request import url2pathname
 
+from bench_core.archive.branch import BRANCH, Branch
+from bench_core.archive.files import require_archive
 from bench_core.errors import BenchError
+from bench_core.github.pages import refuse_rivals
 from bench_core.github.scaffold import Plan, guess_install, guess_python, with_settings, workflows
 from bench_core.measure.rehearsal import Rehearsal, rehearse
 from bench_core.measure.session import Progress, Suite
@@ -36,6 +39,7 @@ class Setup:
     needs_vendoring: bool
     settings: Settings
     rehearsal: Rehearsal | None
+    warnings: Sequence[str] = ()
 
 
 def initialise(
@@ -47,6 +51,8 @@ def initialise(
     shards: int = 1,
     harness: str | None = None,
     isolate: bool | None = None,
+    archive: bool = False,
+    pages: bool = False,
     check: Progress | None = None,
 ) -> Setup:
     """Set up the project that holds the folder `start`. What is not given is guessed.
@@ -59,6 +65,10 @@ def initialise(
         raise BenchError(f"--shards must be from 1 to {_MAX_SHARDS}, the most jobs that a matrix may have")
     repository = Repository.require(start)
     root = repository.root
+    if pages:
+        refuse_rivals(root)
+    if (archive or pages) and (tip := repository.lookup(f"refs/remotes/origin/{BRANCH}")):
+        require_archive(Branch(repository), tip)
     folder = project_folder(start.resolve(), root)
     written = load_settings(folder)
     suite = _suite(repository, folder, written, pytest_args, harness)
@@ -74,6 +84,8 @@ def initialise(
         folder=folder.relative_to(root).as_posix(),
         shards=shards,
         isolate=isolate,
+        archive=archive or pages,
+        pages=pages,
     )
     pyproject = folder / "pyproject.toml"
     before = pyproject.read_bytes() if pyproject.is_file() else b""
@@ -100,7 +112,24 @@ def initialise(
         raise BenchError(
             f"cannot write {error.filename}: {error.strerror}. Mend that, and `bench init` adds what is still missing"
         ) from error
-    return Setup(plan, created, pyproject.relative_to(root), after is not None, not hosted, suite.settings, rehearsal)
+    warnings = _warnings(repository, plan, texts)
+    return Setup(
+        plan, created, pyproject.relative_to(root), after is not None, not hosted, suite.settings, rehearsal, warnings
+    )
+
+
+def _warnings(repository: Repository, plan: Plan, texts: Mapping[Path, str]) -> list[str]:
+    """What still keeps the archive or the site from working."""
+    found = []
+    for path, text in texts.items():
+        file = repository.root / path
+        kept = file.read_bytes().decode(errors="replace") if file.is_file() else ""
+        if any(wiring in text and wiring not in kept for wiring in ("archive: true", "pages: true")):
+            option = "--pages" if plan.pages else "--archive"
+            found.append(f"{path} is not set up for {option}. Move it away, and run this again.")
+    if plan.pages and any(repository.lookup(f"refs/{place}/gh-pages") for place in ("heads", "remotes/origin")):
+        found.append("there is a branch gh-pages. While Pages serves it, the workflow leaves it and publishes nothing.")
+    return found
 
 
 def _suite(repository: Repository, folder: Path, written: Settings, typed: Sequence[str], harness: str | None) -> Suite:

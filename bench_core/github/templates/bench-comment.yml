@@ -30,6 +30,9 @@ jobs:
     permissions:
       actions: read
       contents: read
+      <% if plan.pages %>
+      pages: read
+      <% endif %>
       pull-requests: write
     steps:
       # This is the default branch.
@@ -38,5 +41,8 @@ jobs:
           persist-credentials: false
       <% include "action.yml" %>
           testbed: ${{ matrix.testbed }}
+          <% if plan.pages %>
+          pages: true
+          <% endif %>
           server: ${{ vars.BENCH_SERVER }}
           server-token: ${{ secrets.BENCH_TOKEN }}

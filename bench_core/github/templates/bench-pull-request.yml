@@ -77,6 +77,9 @@ jobs:
     timeout-minutes: 20
     permissions:
       contents: read
+      <% if plan.pages %>
+      pages: read
+      <% endif %>
       pull-requests: write
     steps:
       - uses: actions/checkout@v7
@@ -90,5 +93,8 @@ jobs:
           shards: << plan.shards >>
           <% endif %>
           measured: ${{ needs.measure.result }}
+          <% if plan.pages %>
+          pages: true
+          <% endif %>
           server: ${{ vars.BENCH_SERVER }}
           server-token: ${{ secrets.BENCH_TOKEN }}

@@ -1,0 +1,84 @@
+"""The action's steps that are no command of `bench`. The first argument names one, and it runs in the tool's Python."""
+
+import os
+import sys
+from contextlib import closing
+from pathlib import Path
+
+from bench_core import RemoteStore, read_run
+from bench_core.archive.branch import Branch
+from bench_core.errors import BenchError
+from bench_core.github import pages
+from bench_core.github.client import connect
+from bench_core.github.job import repository_address, write_summary
+from bench_core.project.context import Context
+from bench_core.report.links import Links
+from bench_db import Database, SqlStore
+
+_RECENT_RUNS = 50
+env = os.environ
+
+
+def copy_recent_runs() -> None:
+    """From the server into the job's own store, so that the step which measures needs no token."""
+    project = Context().settings.project or env["GITHUB_REPOSITORY"]
+    with closing(RemoteStore(env["BENCH_SERVER"], env.get("BENCH_TOKEN"))) as server, _own_store() as database:
+        recent = server.runs(project, testbed=env["TESTBED"], mainline=True, last=_RECENT_RUNS)
+        SqlStore(database).add(server.run(summary.id) for summary in recent)
+
+
+def save_comparisons() -> None:
+    """What `bench run --paired` stored beside the run goes into the artifact and the summary."""
+    folder = Path(env["FOLDER"])
+    run = read_run(folder / "run.json")
+    with _own_store() as database:
+        store = SqlStore(database)
+        for summary in store.comparisons(run.project, testbed=run.testbed, commit=run.commit):
+            if summary.base in run.paired and summary.pr == run.pr:
+                comparison = store.comparison(summary.id)
+                (folder / f"paired-{summary.id}.json").write_text(comparison.model_dump_json(), encoding="utf-8")
+                write_summary(comparison, Links(repository=repository_address(env)), env)
+
+
+def find_site() -> None:
+    with connect(env) as client:
+        site = pages.find_site(client)
+    pages.require_ours(site, private=True)
+    _output("address", site.address)
+
+
+def check_site() -> None:
+    """Gives the archive's tip as the `version` to publish, unless there is nothing new."""
+    repository = Context().require_repository()
+    pages.refuse_rivals(repository.root)
+    with connect(env) as client:
+        pages.require_ours(pages.find_site(client), private=env["PRIVATE"] == "true")
+        tip = Branch(repository).fetch()
+        if tip is None or (env["GITHUB_EVENT_NAME"] == "workflow_run" and pages.is_deployed(client, tip)):
+            print("The archive has nothing new to publish.")
+        else:
+            _output("version", tip)
+
+
+def deploy_site() -> None:
+    with connect(env) as client:
+        pages.deploy(client, int(env["ARTIFACT"]), env["VERSION"], env)
+        print(f"Published {pages.find_site(client).address}")
+
+
+def _own_store() -> closing[Database]:
+    return closing(Database(str(Path(env["FOLDER"], "bench.db"))))
+
+
+def _output(name: str, value: str) -> None:
+    with Path(env["GITHUB_OUTPUT"]).open("a", encoding="utf-8") as outputs:
+        print(f"{name}={value}", file=outputs)
+
+
+if __name__ == "__main__":
+    steps = {step.__name__: step for step in (copy_recent_runs, save_comparisons, find_site, check_site, deploy_site)}
+    try:
+        steps[sys.argv[1]]()
+    except BenchError as error:
+        print(f"error: {error}", file=sys.stderr)
+        sys.exit(2)

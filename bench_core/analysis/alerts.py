@@ -1,0 +1,218 @@
+"""The commits of the default branch that made a benchmark slower or broke one, and what has become of each."""
+
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from datetime import datetime
+from enum import StrEnum
+from functools import cache
+
+import numpy as np
+
+from bench_core.analysis.conditions import obstacles
+from bench_core.analysis.health import open_slowdowns
+from bench_core.analysis.shifts import Shift, ShiftGroup, group_shifts
+from bench_core.analysis.timeline import Timeline, read_timeline
+from bench_core.analysis.trials import as_reported
+from bench_core.judge.shifts import MIN_LENGTH
+from bench_core.project.policy import Policy, matches
+from bench_core.records import Comparison, Hotspot, Method, Row, Status, Verdict
+from bench_core.store import RunSummary, Store
+
+RECENT = 20
+"""Only so many of the newest measured commits raise an alert, or an imported history would raise years of them."""
+
+_WINDOW = 1000
+
+
+class State(StrEnum):
+    OPEN = "open"
+    RECOVERED = "recovered"
+    ACCEPTED = "accepted"
+    MUTED = "muted"
+    GONE = "no longer run"
+
+
+@dataclass(frozen=True)
+class Finding:
+    """A benchmark that got worse by `shift` or, with none, began to fail. It was still well at the commit `since`.
+
+    `note` is the error, or the reason for accepting the shift.
+    """
+
+    name: str
+    state: State
+    since: str | None
+    shift: Shift | None = None
+    note: str | None = None
+    hotspots: Sequence[Hotspot] = ()
+    setting: str | None = None
+
+
+@dataclass(frozen=True)
+class Alert:
+    """All that went wrong at one commit. `differences` changed there besides the code."""
+
+    commit: str
+    run: RunSummary
+    findings: Sequence[Finding]
+    differences: Sequence[str] = ()
+    comparison: Comparison | None = None
+
+    @property
+    def open(self) -> list[Finding]:
+        return [finding for finding in self.findings if finding.state is State.OPEN]
+
+
+@dataclass(frozen=True)
+class Watch:
+    """One testbed's alerts, oldest first. It was `seen` up to the time of its last measurement.
+
+    It can speak for the `covered` commits: those that were measured, and those in between.
+    """
+
+    alerts: Sequence[Alert]
+    recent: Collection[str]
+    covered: Collection[str]
+    seen: datetime
+
+
+@dataclass(frozen=True)
+class _Lane:
+    """`errors` has the failing benchmarks of the runs that were read, by column. `running` ones are still run."""
+
+    timeline: Timeline
+    errors: Mapping[int, Mapping[str, str | None]]
+    running: Collection[str]
+
+
+def read_watch(
+    store: Store, project: str, testbed: str, policy: Policy, metrics: Collection[str], followed: Collection[str] = ()
+) -> Watch | None:
+    """None if the default branch has no run. Of the other metrics, only `metrics` raise alerts.
+
+    Failures are looked for at the recent commits, and at the `followed` ones.
+    """
+    timeline = read_timeline(store, project, testbed, _WINDOW, metrics=bool(metrics))
+    if not timeline.runs:
+        return None
+    lanes = [timeline, *timeline.beside]
+    runs = {run.commit: run for lane in lanes for run in lane.runs if run.commit and not run.dirty}
+    recent = {run.commit for lane in lanes for run in lane.runs[-RECENT:] if run.commit}
+    stored = {
+        summary.head: summary.id
+        for summary in store.comparisons(project, testbed=testbed)
+        if summary.pr is None and summary.method is Method.PAIRED and not summary.dirty and summary.head in runs
+        if summary.base in runs[summary.head].paired
+    }
+    comparison = cache(lambda commit: as_reported(store.comparison(stored[commit])) if commit in stored else None)
+
+    shifts, found = group_shifts(timeline, policy), []
+    for lane in lanes:
+        groups = [group for group in shifts if group.setting == lane.setting]
+        read = _read_lane(store, lane, {*recent, *followed})
+        found += _findings(read, groups, comparison(lane.runs[0].commit), policy, metrics)
+    alerts = [
+        _alert(commit, run, own, comparison(commit))
+        for commit, run in runs.items()
+        if (own := [(finding, differences) for at, finding, differences in found if at == commit])
+    ]
+    return Watch(alerts, recent, {*runs, *_between(store, timeline.runs)}, max(run.time for run in timeline.runs))
+
+
+def _read_lane(store: Store, lane: Timeline, commits: Collection[str]) -> _Lane:
+    results = cache(lambda column: store.run(lane.runs[column].id).results)
+    wanted = [column for column, run in enumerate(lane.runs) if run.commit in commits]
+    errors = {
+        column: {result.name: result.note for result in results(column) if result.status is Status.FAILED}
+        for column in {*wanted, *(column - 1 for column in wanted if column)}
+    }
+    last = range(len(lane.runs))[-MIN_LENGTH:]
+    return _Lane(lane, errors, {each.name for at in last for each in results(at) if each.status is not Status.SKIPPED})
+
+
+def _between(store: Store, runs: Sequence[RunSummary]) -> Sequence[str]:
+    """The commits since the oldest run. One whose run was deleted is among them."""
+    ancestors = store.run(runs[-1].id).ancestors if len(runs) > 1 else ()
+    return ancestors[: ancestors.index(runs[0].commit)] if runs[0].commit in ancestors else ancestors
+
+
+def _findings(
+    lane: _Lane, groups: Sequence[ShiftGroup], first: Comparison | None, policy: Policy, metrics: Collection[str]
+) -> Iterator[tuple[str | None, Finding, Sequence[str]]]:
+    """Each with its commit and differences. The oldest run has none before it, so its comparison, `first`, speaks."""
+    timeline = lane.timeline
+    groups = [*groups, _first_shifts(timeline, first, policy)] if first else groups
+    unsettled = {(group.run.id, shift) for group in open_slowdowns(groups, policy) for shift in group.shifts}
+    for group in groups:
+        for shift in group.shifts:
+            if shift.rank < 0 and shift.metric in (None, *metrics) and _is_confirmed(shift, group, timeline.runs):
+                state = _state(lane, shift.name, policy, (group.run.id, shift) not in unsettled, shift.accepted)
+                finding = Finding(shift.name, state, shift.since, shift, shift.accepted, setting=timeline.setting)
+                yield group.run.commit, finding, () if shift.paired else group.differences
+
+    measured = {series.name: ~np.isnan(values) for series, values in timeline.values.items() if not series.metric}
+    for column, errors in lane.errors.items():
+        if column - 1 in lane.errors:
+            since, new = timeline.runs[column - 1].commit, errors.keys() - lane.errors[column - 1].keys()
+        elif column == 0 and first:
+            since, new = first.base.commit, errors.keys() & {row.name for row in first.rows if row.base is not None}
+        else:
+            continue
+        for name in sorted(new):
+            state = _state(lane, name, policy, name in measured and bool(measured[name][column:].any()))
+            yield timeline.runs[column].commit, Finding(name, state, since, note=errors[name]), ()
+
+
+def _first_shifts(lane: Timeline, comparison: Comparison, policy: Policy) -> ShiftGroup:
+    run = lane.runs[0]
+
+    def shift(row: Row) -> Shift:
+        acceptance = lane.acceptances.find(run.testbed, row.name, [run.commit])
+        return Shift(
+            **row.model_dump(include={"name", "unit", "change", "verdict"}),
+            before=row.base,
+            after=row.head,
+            since=comparison.base.commit,
+            muted=matches(row.name, policy.mute),
+            paired=True,
+            accepted=acceptance and acceptance.reason,
+        )
+
+    shifts = tuple(shift(row) for row in comparison.rows if row.verdict is Verdict.SLOWER)
+    return ShiftGroup(testbed=run.testbed, setting=lane.setting, previous=run, run=run, differences=(), shifts=shifts)
+
+
+def _is_confirmed(shift: Shift, group: ShiftGroup, runs: Sequence[RunSummary]) -> bool:
+    """Recorded times also step where the machine was replaced, and noise can misplace that step by a run or two."""
+    if shift.paired:
+        return True
+    ids = [run.id for run in runs]
+    near = runs[max(ids.index(group.previous.id) - MIN_LENGTH + 1, 0) : ids.index(group.run.id) + MIN_LENGTH]
+    return not any(obstacles(near[0], run) for run in near)
+
+
+def _state(lane: _Lane, name: str, policy: Policy, recovered: bool, accepted: str | None = None) -> State:
+    if matches(name, policy.mute):
+        return State.MUTED
+    if accepted:
+        return State.ACCEPTED
+    if recovered:
+        return State.RECOVERED
+    return State.OPEN if name in lane.running else State.GONE
+
+
+def _alert(
+    commit: str, run: RunSummary, found: Sequence[tuple[Finding, Sequence[str]]], comparison: Comparison | None
+) -> Alert:
+    rows = {row.name: row for row in comparison.rows} if comparison else {}
+    findings = [replace(finding, hotspots=_hotspots(finding.shift, rows.get(finding.name))) for finding, _ in found]
+    differences = dict.fromkeys(each for _, own in found for each in own)
+    return Alert(commit, run, findings, list(differences), comparison)
+
+
+def _hotspots(shift: Shift | None, row: Row | None) -> Sequence[Hotspot]:
+    if shift is None or row is None or shift.drift:
+        return ()
+    if shift.metric:
+        return row.metrics[shift.metric].hotspots if shift.metric in row.metrics else ()
+    return row.hotspots if row.verdict is Verdict.SLOWER else ()
