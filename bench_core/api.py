@@ -4,7 +4,7 @@ from typing import Annotated, Generic, TypeVar
 
 from pydantic import Field
 
-from bench_core.records import Comparison, Label, PullNumber, Record
+from bench_core.records import Comparison, Label, PullNumber, Record, StoredPolicy
 from bench_core.store import Series
 
 PREFIX = "/api/v1"
@@ -39,6 +39,7 @@ class Access(Record):
     project: str | None
     can_write: bool
     metrics: bool = Field(default=False, description="Whether the server keeps benchmarks' other metrics.")
+    edits: bool = Field(default=False, description="Whether it keeps edits, and runs' ratios and policies.")
 
 
 class Listing(Record):
@@ -63,6 +64,17 @@ class Standing(Record):
     problem: str | None = Field(description="Why there is no comparison.")
 
 
+class Judging(Record):
+    policy: StoredPolicy | None = Field(description="Null if no run of the default branch carries one.")
+
+
 class SeriesValues(Record):
     series: Series
     values: list[float | None] = Field(description="One for each run asked for; null where it has none.")
+
+
+class SeriesRatios(Record):
+    series: Series
+    ratios: list[tuple[int, int, float, float, float]] = Field(
+        description="Each is a position in the runs asked for, one in that run's `paired`, log, error and flagged."
+    )

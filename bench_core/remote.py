@@ -4,7 +4,8 @@ import gzip
 import logging
 import random
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from datetime import datetime
 from typing import Any, TypeVar
 
 import httpx2
@@ -15,9 +16,21 @@ from pydantic_core import to_json
 from tenacity import RetryCallState, Retrying, retry_if_exception_type, stop_after_attempt
 
 from bench_core import api
+from bench_core.edits import Edit
 from bench_core.errors import BenchError
-from bench_core.records import Comparison, Run, Text
-from bench_core.store import ComparisonSummary, NotFoundError, Point, Receipt, RunSummary, Series, require_whole
+from bench_core.records import MAX_PAIRED, Comparison, Run, StoredPolicy, Text
+from bench_core.store import (
+    ComparisonSummary,
+    Item,
+    NotFoundError,
+    Point,
+    Receipt,
+    RunSummary,
+    Series,
+    Storable,
+    identity,
+    require_whole,
+)
 
 _ATTEMPTS = 6
 _PASSING = (408, 429, 500, 502, 503, 504)
@@ -42,7 +55,7 @@ class RemoteStore:
         if not (token.isascii() and token.isprintable()):
             raise BenchError("BENCH_TOKEN holds characters that no token has. Make one with `bench token create`")
         self._place = str(address).rstrip("/")
-        self._has_metrics = False
+        self._can = api.Access(project=None, can_write=False)
         self._retrying = Retrying(
             retry=retry_if_exception_type(_PassingError),
             stop=stop_after_attempt(_ATTEMPTS),
@@ -62,7 +75,7 @@ class RemoteStore:
     def check(self, writes: str | None = None) -> None:
         """Make sure that a dashboard answers and accepts the token, for storing into `writes` if given."""
         try:
-            access = self._get(api.Access, "/access")
+            access = self._can = self._get(api.Access, "/access")
         except NotFoundError as error:
             raise self._stranger() from error
         if writes is None or (access.can_write and writes in (access.project, "default")):
@@ -73,22 +86,33 @@ class RemoteStore:
             fault = f"is for {access.project!r}" if access.can_write else "is read-only"
         raise BenchError(f"storing results of {writes!r} on {self._place} needs a token, and BENCH_TOKEN {fault}")
 
-    def add(self, records: Sequence[Run | Comparison]) -> list[Receipt]:
-        if not records:
-            return []
-        for record in records:
+    def add(self, records: Sequence[Storable]) -> list[Receipt]:
+        return self.restore((record, None) for record in records)
+
+    def restore(self, records: Iterable[tuple[Storable, datetime | None]]) -> list[Receipt]:
+        lines, names, paired = [], set(), False
+        for record, stored in records:
             require_whole(record)  # An older server would not know the mark.
-        names = sorted({name for record in records for name in _metric_names(record)})
-        dropped = names if names and not self._keeps_metrics() else []
+            if isinstance(record, Edit):
+                self._require_edits()
+            else:
+                names.update(_metric_names(record))
+            paired |= isinstance(record, Run) and bool(record.paired)
+            lines.append(_line(record, stored))
+        if not lines:
+            return []
+        dropped = [repr(name) for name in sorted(names)] if names and not self._keeps_metrics() else []
+        if paired and not self._keeps_edits():
+            dropped.append("their lock-step ratios")
         headers = {"Content-Type": api.JSON_LINES, "Content-Encoding": "gzip"}
-        body = gzip.compress(b"\n".join(map(_line, records)), 3)
+        body = gzip.compress(b"\n".join(lines), 3)
         receipts = self._request(list[Receipt], "POST", "/records", content=body, headers=headers)
         if dropped:
             logging.getLogger(__name__).warning(
                 "warning: %s runs an older rlcore-bench, which stored the results without %s. "
                 "Upgrade the server, and send them again",
                 self._place,
-                ", ".join(map(repr, dropped)),
+                ", ".join(dropped),
             )
         return receipts
 
@@ -118,8 +142,8 @@ class RemoteStore:
 
         return _gather(fetch, before, last)[::-1]
 
-    def run(self, run_id: int) -> Run:
-        return self._get(Run, f"/runs/{run_id}")
+    def run(self, run_id: int, *, original: bool = False) -> Run:
+        return self._get(Run, f"/runs/{run_id}", original=original or None)
 
     def comparisons(
         self,
@@ -134,14 +158,14 @@ class RemoteStore:
         filters = {"project": project, "testbed": testbed, "commit": commit, "pr": pr}
         return self._list(api.Page[ComparisonSummary], "/comparisons", filters, before, last)[::-1]
 
-    def comparison(self, comparison_id: int) -> Comparison:
-        return self._get(Comparison, f"/comparisons/{comparison_id}")
+    def comparison(self, comparison_id: int, *, original: bool = False) -> Comparison:
+        return self._get(Comparison, f"/comparisons/{comparison_id}", original=original or None)
 
     def series(self, project: str, *, metrics: bool = False) -> list[Series]:
         if metrics and not self._keeps_metrics():
             return []
         found = self._list(api.Page[Series], "/series", {"project": project, "metrics": metrics or None}, None, None)
-        return sorted(found, key=_in_order)
+        return sorted(found, key=identity)
 
     def history(
         self,
@@ -168,12 +192,43 @@ class RemoteStore:
             for line in self._get(list[api.SeriesValues], "/values", run=part, metrics=metrics or None):
                 values = table.setdefault(line.series, np.full(len(run_ids), np.nan))
                 values[start : start + len(part)] = np.array(line.values, np.float64)
-        return dict(sorted(table.items(), key=lambda item: _in_order(item[0])))
+        return {series: table[series] for series in sorted(table, key=identity)}
+
+    def ratios(
+        self, run_ids: Sequence[int], *, metrics: bool = False, name: str | None = None
+    ) -> dict[Series, NDArray[np.float64]]:
+        table: dict[Series, NDArray[np.float64]] = {}
+        for start in range(0, len(run_ids) if self._keeps_edits() else 0, api.MAX_VALUE_RUNS):
+            part = run_ids[start : start + api.MAX_VALUE_RUNS]
+            for line in self._get(list[api.SeriesRatios], "/ratios", run=part, metrics=metrics or None, name=name):
+                ratios = table.setdefault(line.series, np.full((len(run_ids), MAX_PAIRED, 3), np.nan))
+                found = np.array(line.ratios, np.float64)
+                runs, positions = found[:, :2].T.astype(np.intp)
+                ratios[start + runs, positions] = found[:, 2:]
+        return {series: table[series] for series in sorted(table, key=identity)}
+
+    def edits(self, project: str) -> list[Edit]:
+        return self._get(list[Edit], "/edits", project=project) if self._keeps_edits() else []
+
+    def contents(self, project: str) -> list[Item]:
+        self._require_edits()
+        return self._get(list[Item], "/contents", project=project)
+
+    def policy(self, project: str) -> StoredPolicy | None:
+        return self._get(api.Judging, "/policy", project=project).policy if self._keeps_edits() else None
 
     def _keeps_metrics(self) -> bool:
         """An older server ignores what it does not know: it would drop metrics, and answer with times instead."""
-        self._has_metrics = self._has_metrics or self._get(api.Access, "/access").metrics
-        return self._has_metrics
+        self._can = self._can if self._can.metrics else self._get(api.Access, "/access")
+        return self._can.metrics
+
+    def _keeps_edits(self) -> bool:
+        self._can = self._can if self._can.edits else self._get(api.Access, "/access")
+        return self._can.edits
+
+    def _require_edits(self) -> None:
+        if not self._keeps_edits():
+            raise BenchError(f"{self._place} runs an older rlcore-bench, which cannot do this. Upgrade the server")
 
     def _list(
         self,
@@ -221,21 +276,18 @@ class RemoteStore:
         return BenchError(f"{self._place} does not answer like a bench dashboard. Check the address and its path")
 
 
-def _line(record: Run | Comparison) -> bytes:
+def _line(record: Storable, stored: datetime | None) -> bytes:
     """Without the empty fields, which would count against the server's limits."""
-    if isinstance(record, Run):
-        return record.model_dump_json(exclude_defaults=True).encode()
-    return to_json({"schema": record.schema_version, **record.model_dump(exclude_defaults=True)})
+    document = record.model_dump(exclude_defaults=True)
+    if isinstance(record, Comparison):
+        document["schema"] = record.schema_version
+    return to_json(document | {"stored": stored} if stored else document)
 
 
 def _metric_names(record: Run | Comparison) -> list[str]:
     if isinstance(record, Run):
         return [name for result in record.results for name in result.metrics]
     return [name for row in record.rows for part in (row, row.trial) if part for name in part.metrics]
-
-
-def _in_order(series: Series) -> tuple[str, str, str]:
-    return series.name, series.metric or "", series.unit
 
 
 def _pause(state: RetryCallState) -> float:

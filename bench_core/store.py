@@ -125,7 +125,7 @@ class Series(Record):
     exact: bool = False
 
 
-def in_order(series: Series) -> tuple[str, str, str]:
+def identity(series: Series) -> tuple[str, str, str]:
     """What tells one series from another, and sorts them."""
     return series.name, series.metric or "", series.unit
 

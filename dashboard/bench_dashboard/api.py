@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from tempfile import SpooledTemporaryFile
 from typing import Annotated, Any, Literal
 
+import numpy as np
 from anyio import to_thread
 from fastapi import APIRouter, Path, Query, Request, Response
 from pydantic import Field
@@ -12,8 +13,9 @@ from pydantic_core import to_json
 from bench_core import api
 from bench_core.analysis.baselines import NoBaselineError
 from bench_core.analysis.pulls import read_pushes, standing
+from bench_core.edits import Edit
 from bench_core.records import SECONDS, Comparison, Label, Name, PullNumber, Record, Run
-from bench_core.store import ComparisonSummary, NotFoundError, Point, Receipt, RunSummary, Series
+from bench_core.store import ComparisonSummary, Item, NotFoundError, Point, Receipt, RunSummary, Series
 from bench_dashboard import upload
 from bench_dashboard.access import BearerDep, ReaderDep, WriterDep
 from bench_dashboard.site import SiteDep
@@ -26,7 +28,7 @@ _PROBLEMS = {
     422: "A parameter or a record is not valid.",
     503: "The database cannot be used just now. Try again.",
 }
-_RECORD = {"anyOf": [{"$ref": f"#/components/schemas/{name}"} for name in ("Run", "Comparison")]}
+_RECORD = {"anyOf": [{"$ref": f"#/components/schemas/{name}"} for name in ("Run", "Comparison", "Edit")]}
 
 
 def _responses(problems: dict[int, str]) -> dict[int | str, dict[str, Any]]:
@@ -35,6 +37,8 @@ def _responses(problems: dict[int, str]) -> dict[int | str, dict[str, Any]]:
 
 router = APIRouter(prefix=api.PREFIX, responses=_responses(_PROBLEMS))
 IdPath = Annotated[int, Path(ge=1, lt=2**31)]
+RunIds = Annotated[list[api.Id], Query(max_length=api.MAX_VALUE_RUNS)]
+Original = Annotated[bool, Query(description="With the names that it was stored with, whatever was renamed since.")]
 
 
 class Health(Record):
@@ -75,7 +79,8 @@ def health(site: SiteDep) -> Health:
 @router.get("/access")
 def access(_: ReaderDep, token: BearerDep) -> api.Access:
     """Check a token."""
-    return api.Access(project=token.project if token else None, can_write=bool(token and token.can_write), metrics=True)
+    project, can_write = (token.project, token.can_write) if token else (None, False)
+    return api.Access(project=project, can_write=can_write, metrics=True, edits=True)
 
 
 @router.post(
@@ -84,7 +89,7 @@ def access(_: ReaderDep, token: BearerDep) -> api.Access:
     openapi_extra={"requestBody": {"required": True, "content": {"application/json": {"schema": _RECORD}}}},
 )
 async def add_records(request: Request, site: SiteDep, token: WriterDep) -> list[Receipt]:
-    """Store a run or a comparison. As `application/x-ndjson`, store one per line: all of them or none.
+    """Store a run, a comparison or an edit. As `application/x-ndjson`, one per line: all of them or none.
 
     The body may be gzip. Content that is stored already is acknowledged with `new: false`.
     """
@@ -93,7 +98,7 @@ async def add_records(request: Request, site: SiteDep, token: WriterDep) -> list
         await upload.receive(request, spool)
 
         def store() -> list[Receipt]:
-            return site.store.add(upload.records(upload.unpack(spool), lines=lines, project=token.project))
+            return site.store.restore(upload.records(upload.unpack(spool), lines=lines, project=token.project))
 
         receipts = await to_thread.run_sync(store, limiter=site.upload_turns)
     site.findings.prepare_soon(token.project)
@@ -135,9 +140,9 @@ def search_runs(site: SiteDep, reader: ReaderDep, query: api.RunQuery) -> Any:
 
 
 @router.get("/runs/{run_id}")
-def get_run(site: SiteDep, reader: ReaderDep, run_id: IdPath) -> Run:
+def get_run(site: SiteDep, reader: ReaderDep, run_id: IdPath, original: Original = False) -> Run:
     reader.require(site.store.run_summary(run_id).project)
-    return site.store.run(run_id)
+    return site.store.run(run_id, original=original)
 
 
 @router.get("/comparisons", response_model=api.Page[ComparisonSummary])
@@ -155,8 +160,8 @@ def list_comparisons(site: SiteDep, reader: ReaderDep, query: Annotated[Comparis
 
 
 @router.get("/comparisons/{comparison_id}")
-def get_comparison(site: SiteDep, reader: ReaderDep, comparison_id: IdPath) -> Comparison:
-    comparison = site.store.comparison(comparison_id)
+def get_comparison(site: SiteDep, reader: ReaderDep, comparison_id: IdPath, original: Original = False) -> Comparison:
+    comparison = site.store.comparison(comparison_id, original=original)
     reader.require(comparison.project)
     return comparison
 
@@ -204,12 +209,7 @@ def get_history(site: SiteDep, reader: ReaderDep, query: Annotated[HistoryQuery,
 
 
 @router.get("/values", response_model=list[api.SeriesValues])
-def get_values(
-    site: SiteDep,
-    reader: ReaderDep,
-    run: Annotated[list[api.Id], Query(max_length=api.MAX_VALUE_RUNS)],
-    metrics: bool = False,
-) -> Response:
+def get_values(site: SiteDep, reader: ReaderDep, run: RunIds, metrics: bool = False) -> Response:
     """The median, or else the mean, of every benchmark in each of the runs. With `metrics`, their other metrics."""
     for project in site.store.projects_of(run):
         reader.require(project)
@@ -218,3 +218,39 @@ def get_values(
         for series, values in site.store.values(run, metrics=metrics).items()
     ]
     return Response(to_json(lines, inf_nan_mode="null"), media_type="application/json")
+
+
+@router.get("/ratios", response_model=list[api.SeriesRatios])
+def get_ratios(
+    site: SiteDep, reader: ReaderDep, run: RunIds, metrics: bool = False, name: Name | None = None
+) -> Response:
+    """What lock step found in each of the runs, for every benchmark or for the one named."""
+    for project in site.store.projects_of(run):
+        reader.require(project)
+    lines = []
+    for series, ratios in site.store.ratios(run, metrics=metrics, name=name).items():
+        places = np.nonzero(~np.isnan(ratios[:, :, 0]))
+        columns = [column.tolist() for column in (*places, *ratios[places].T)]
+        lines.append({"series": series, "ratios": list(zip(*columns, strict=True))})
+    return Response(to_json(lines), media_type="application/json")
+
+
+@router.get("/edits")
+def list_edits(site: SiteDep, reader: ReaderDep, project: Label) -> list[Edit]:
+    """Every acceptance, rename, deletion and undoing, oldest first."""
+    reader.require(project)
+    return site.store.edits(project)
+
+
+@router.get("/contents")
+def list_contents(site: SiteDep, reader: ReaderDep, project: Label) -> list[Item]:
+    """The id and key of every run and comparison, deleted ones included."""
+    reader.require(project)
+    return site.store.contents(project)
+
+
+@router.get("/policy")
+def get_policy(site: SiteDep, reader: ReaderDep, project: Label) -> api.Judging:
+    """The thresholds and mutes that came with the default branch's runs."""
+    reader.require(project)
+    return api.Judging(policy=site.store.policy(project))

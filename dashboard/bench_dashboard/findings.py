@@ -13,6 +13,8 @@ from bench_core.analysis import pulls
 from bench_core.analysis.baselines import NoBaselineError, against_latest, between_runs, latest_run
 from bench_core.analysis.conditions import Conditions, obstacles
 from bench_core.analysis.headlines import outcome
+from bench_core.analysis.health import Health, read_health
+from bench_core.analysis.policies import project_policy
 from bench_core.analysis.pulls import Stored
 from bench_core.analysis.trends import Trend, read_trend
 from bench_core.errors import BenchError
@@ -55,11 +57,13 @@ def key_of(stored: Stored) -> str:
 
 class Findings:
     def __init__(self, store: SqlStore, policy: Policy) -> None:
+        """`policy` judges the projects whose runs carry none."""
         self._store = store
-        self._policy = policy
+        self._fallback = policy
         # The garbage collector walks every row kept here, while a reader waits.
         self._comparisons = Memo[Comparison](10_000, _weight)
         self._trends = Memo[Trend](40_000, lambda trend: len(trend.tracks) + 200)
+        self._healths = Memo[Health](200)
         self._counts = Memo[Counts](5000)
         self._worker = ThreadPoolExecutor(1, "findings")
         self._started: dict[Hashable, Future[Any]] = {}
@@ -71,10 +75,23 @@ class Findings:
             timer.cancel()
         self._worker.shutdown(cancel_futures=True)
 
+    def policy(self, project: str) -> Policy:
+        return project_policy(self._store, project, self._fallback)
+
     def trend(self, project: str, testbed: str) -> Later[Trend]:
-        read = partial(read_trend, self._store, project, testbed, self._policy)
+        def read() -> Trend:
+            return read_trend(self._store, project, testbed, self.policy(project))
+
         revision = self._store.revision(project, testbed, mainline=True)
         return Later(self._trends, ("trend", project, testbed), revision, read)
+
+    def health(self, project: str, testbed: str) -> Later[Health]:
+        trend = self.trend(project, testbed)
+
+        def read() -> Health:
+            return read_health(self._store, project, testbed, trend.now(), self.policy(project))
+
+        return Later(self._healths, ("health", project, testbed), trend.revision, read)
 
     def standings(self, project: str, numbers: Sequence[int]) -> list[Counted]:
         """Each pull request's standing on each testbed."""
@@ -96,12 +113,13 @@ class Findings:
         return listed
 
     def comparison(self, comparison_id: int) -> Comparison:
-        return self._comparisons.get(comparison_id, 0, partial(self._store.comparison, comparison_id))
+        read = partial(self._store.comparison, comparison_id)
+        return self._comparisons.get(comparison_id, self._store.last_edit(), read)
 
     def against_base(self, stored: Stored) -> Comparison:
         if isinstance(stored, ComparisonSummary):
             return self.comparison(stored.id)
-        judge = partial(pulls.against_base, self._store, stored, self._policy)
+        judge = partial(pulls.against_base, self._store, stored, self.policy(stored.project))
         return self._comparisons.get(("base", stored.id), self._revision(stored), judge)
 
     def latest_run(self, stored: Stored, head: Conditions) -> RunSummary:
@@ -120,11 +138,11 @@ class Findings:
         return self._comparisons.get(
             ("head", stored.id),
             self._revision(stored),
-            lambda: against_latest(self._store, self.comparison(stored.id), self._policy),
+            lambda: against_latest(self._store, self.comparison(stored.id), self.policy(stored.project)),
         )
 
     def between(self, base: RunSummary, head: RunSummary) -> Comparison:
-        judge = partial(between_runs, self._store, base.id, head.id, self._policy)
+        judge = partial(between_runs, self._store, base.id, head.id, self.policy(head.project))
         return self._comparisons.get(("between", base.id, head.id), self._revision(base), judge)
 
     def start(self, later: Later[Any]) -> Future[Any]:
@@ -148,7 +166,9 @@ class Findings:
     def _prepare(self, project: str) -> None:
         # The database may be away, or the server stopping. A page that needs these will ask again.
         with suppress(BenchError, RuntimeError):
-            wanted: list[Later[Any]] = [self.trend(project, name) for name in self._store.testbeds(project)]
+            testbeds = self._store.testbeds(project)
+            wanted: list[Later[Any]] = [self.trend(project, name) for name in testbeds]
+            wanted += [self.health(project, name) for name in testbeds]
             numbers = self._store.pulls(project, last=OVERVIEW_PULLS)[::-1]
             wanted += [push.counts for push in self.standings(project, numbers)]
             for later in wanted:

@@ -15,7 +15,7 @@ from bench_db import Database, SqlStore, Tokens
 
 @dataclass(frozen=True)
 class Options:
-    """`policy` judges runs and shifts. A stored comparison keeps the verdicts that it came with."""
+    """`policy` judges the projects whose runs carry none. A stored comparison keeps the verdicts that it came with."""
 
     private: bool = False
     root_path: str = ""

@@ -3,6 +3,7 @@
 import gzip
 import zlib
 from collections.abc import Iterator
+from datetime import datetime
 from typing import IO, Any
 
 from fastapi import HTTPException, Request
@@ -11,11 +12,19 @@ from pydantic_core import from_json
 from starlette.requests import ClientDisconnect
 
 from bench_core import api
+from bench_core.edits import ACTIONS, Edit
 from bench_core.formats.problems import explain
-from bench_core.records import MAX_BENCHMARKS, Comparison, Run
+from bench_core.records import MAX_BENCHMARKS, Comparison, Record, Run, Time
+from bench_core.store import Storable
 from bench_core.text import EncodingError, decode
 
 _CHUNK = 2**20
+
+
+class _Origin(Record):
+    """What a record that comes from another store may bring along."""
+
+    stored: Time | None = None
 
 
 def too_large(what: str, limit: int) -> HTTPException:
@@ -51,8 +60,13 @@ def unpack(spool: IO[bytes]) -> IO[bytes] | gzip.GzipFile:
     return body
 
 
-def records(body: IO[bytes] | gzip.GzipFile, *, lines: bool, project: str) -> Iterator[Run | Comparison]:
-    """One record, or with `lines` one on each line. One that names no project is for `project`."""
+def records(
+    body: IO[bytes] | gzip.GzipFile, *, lines: bool, project: str
+) -> Iterator[tuple[Storable, datetime | None]]:
+    """One record, or with `lines` one on each line, with when it was first stored if it says.
+
+    One that names no project is for `project`.
+    """
     read = body.readline if lines else body.read
     number = 0
     while content := read(api.MAX_RECORD_BYTES + 1):
@@ -61,7 +75,7 @@ def records(body: IO[bytes] | gzip.GzipFile, *, lines: bool, project: str) -> It
         if content.isspace():
             continue
         number += 1
-        record = _record(_document(content, f"record {number}"), f"record {number}")
+        record, stored = _record(_document(content, f"record {number}"), f"record {number}")
         if record.project == "default" != project:
             record = record.replace(project=project)
         if record.project != project:
@@ -69,7 +83,7 @@ def records(body: IO[bytes] | gzip.GzipFile, *, lines: bool, project: str) -> It
                 403,
                 f"the token is for the project {project!r}, and record {number} is for {record.project!r}",
             )
-        yield record
+        yield record, stored
     if not number:
         raise HTTPException(422, "the upload is empty")
 
@@ -89,10 +103,10 @@ def _document(content: bytes, which: str) -> dict[str, Any]:
         if "recursion limit" in str(error):
             raise too_deep from error
         raise HTTPException(422, f"{which} is not valid JSON: {error}") from error
-    if not isinstance(document, dict) or not document.keys() & {"results", "rows"}:
+    if not isinstance(document, dict) or not document.keys() & {"results", "rows", *ACTIONS}:
         raise HTTPException(
             422,
-            f"{which} is neither a run, with `results`, nor a comparison, with `rows`. "
+            f"{which} is neither a run, with `results`, nor a comparison, with `rows`, nor an edit. "
             "Send other tools' files with `bench ingest FILE --server URL`",
         )
     level: list[Any] = [document]
@@ -108,11 +122,12 @@ def _document(content: bytes, which: str) -> dict[str, Any]:
     return document
 
 
-def _record(document: dict[str, Any], which: str) -> Run | Comparison:
+def _record(document: dict[str, Any], which: str) -> tuple[Storable, datetime | None]:
     benchmarks = document.get("rows", document.get("results"))
     if isinstance(benchmarks, list) and len(benchmarks) > MAX_BENCHMARKS:
         raise HTTPException(413, f"{which} has more than {MAX_BENCHMARKS:,} benchmarks")
+    shape: type[Storable] = Comparison if "rows" in document else Run if "results" in document else Edit
     try:
-        return Comparison.model_validate(document) if "rows" in document else Run.model_validate(document)
+        return shape.model_validate(document), _Origin.model_validate(document).stored
     except ValidationError as error:
         raise HTTPException(422, f"{which}: {explain(error, document)}") from error

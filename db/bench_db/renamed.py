@@ -7,7 +7,7 @@ import numpy as np
 from sqlalchemy import Table, select
 
 from bench_core.edits import Edit, Renames
-from bench_core.store import Series, in_order
+from bench_core.store import Series, identity
 from bench_db import schema
 from bench_db.database import Database
 from bench_db.packed import Floats
@@ -41,17 +41,17 @@ class Edited:
 
     def joined(self, table: Mapping[Series, Floats], run_ids: Sequence[int], metrics: bool) -> dict[Series, Floats]:
         """Arrays with the runs on their first axis, with each number moved to the name that it is read under."""
-        changes, stored = self.changes(run_ids), {in_order(each): each for each in self._stored(metrics).values()}
+        changes, stored = self.changes(run_ids), {identity(each): each for each in self._stored(metrics).values()}
         found = {series: numbers for series, numbers in table.items() if series.name not in self.renames.names}
         for series in (series for series in table if series.name in self.renames.names):
             numbers, names = table[series], np.array([each.get(series.name, series.name) for each in changes], object)
             present = ~np.isnan(numbers).reshape(len(numbers), -1).all(axis=1)
             for name in set(names[present]):
                 renamed = series.replace(name=name)
-                target = found.setdefault(stored.get(in_order(renamed), renamed), np.full_like(numbers, np.nan))
+                target = found.setdefault(stored.get(identity(renamed), renamed), np.full_like(numbers, np.nan))
                 moved = present & (names == name)
                 target[moved] = numbers[moved]
-        return {series: found[series] for series in sorted(found, key=in_order)}
+        return {series: found[series] for series in sorted(found, key=identity)}
 
     def series(self, metrics: bool, revision: int) -> dict[int, Series]:
         """By id, those that a run which is shown holds. One that only a former name had goes by that one's id."""
@@ -71,18 +71,18 @@ class Edited:
             gone -= {series_id for _, series_id in self._held(results, some, gone)}
         involved, changes = self._involved(stored), dict(zip(shown, self.changes(shown), strict=True))
         found = {key: series for key, series in stored.items() if key not in gone and key not in involved}
-        ids = {in_order(series): key for key, series in involved.items()}
+        ids = {identity(series): key for key, series in involved.items()}
         held = ((key, changes[run].get(stored[key].name)) for run, key in self._held(results, shown, involved))
         borrowed = {}
         for key, name in dict.fromkeys(held):
             series = stored[key].replace(name=name) if name else stored[key]
-            if own_id := ids.get(in_order(series)):
+            if own_id := ids.get(identity(series)):
                 found[own_id] = stored[own_id]
             else:
-                borrowed[in_order(series)] = key, series
+                borrowed[identity(series)] = key, series
         for key, series in borrowed.values():
             found[schema.MAX_ID - key if key in found else key] = series
-        return dict(sorted(found.items(), key=lambda item: in_order(item[1])))
+        return dict(sorted(found.items(), key=lambda item: identity(item[1])))
 
     def _stored(self, metrics: bool) -> dict[int, Series]:
         return read_series(self._database, metrics, in_project(schema.SERIES[metrics], self._project))

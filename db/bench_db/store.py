@@ -5,7 +5,7 @@ import zlib
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from datetime import datetime
 from functools import partial
-from typing import Any
+from typing import Any, Literal
 
 from sqlalchemy import Column, RowMapping, Select, Table, func, or_, select, tuple_
 
@@ -246,6 +246,15 @@ class SqlStore:
         }
         parts = [query.scalar_subquery() for table, query in latest.items() if self.database.has(table)]
         return sum(number or 0 for number in self._rows(select(*parts))[0].values())
+
+    def last_edit(self) -> int:
+        """A number that rises with each edit of any project."""
+        latest = select(func.max(schema.edits.c.id).label("id"))
+        return int(self._rows(latest)[0]["id"] or 0) if self.database.has(schema.edits) else 0
+
+    def is_deleted(self, kind: Literal["run", "comparison"], number: int) -> bool:
+        hidden = schema.HIDDEN[schema.runs if kind == "run" else schema.comparisons]
+        return self.database.has(hidden.table) and bool(self._rows(select(hidden).where(has_id(hidden, number))))
 
     def positions(self, run_ids: Sequence[int]) -> dict[int, int]:
         """By run, a number that sorts in commit order, across testbeds too."""
