@@ -8,7 +8,7 @@ from urllib.parse import urlencode
 from bench_core.analysis.alert_issues import Act, Issue, Step, decide, duplicates, stamp
 from bench_core.analysis.alerts import Alert, Watch, read_watch
 from bench_core.analysis.policies import project_policy
-from bench_core.edits import MAX_PATTERNS, Accept, Edit
+from bench_core.edits import Accept, Edit
 from bench_core.errors import BenchError
 from bench_core.github.client import Client, connect
 from bench_core.github.issues import Issues
@@ -136,20 +136,20 @@ class _Watcher:
                 names = {finding.name for finding in slowed if finding.since == since}
                 if not all(labelled) or len(suspects) > _MAX_SUSPECTS:
                     names &= self._worse_in(number)
-                yield from self._acceptances(
-                    found.commit, sorted(names), f"Pull request {number} has the label {label}."
-                )
+                if names:
+                    yield Edit(
+                        project=self.project,
+                        time=datetime.now(UTC),
+                        who="bench alert",
+                        reason=f"Pull request {number} has the label {label}.",
+                        accept=Accept(commit=found.commit, benchmarks=tuple(sorted(names)), testbed=self.testbed),
+                    )
 
     def _worse_in(self, number: int) -> set[str]:
         last = self.store.comparisons(self.project, testbed=self.testbed, pr=number, last=1)
         rows = [row for summary in last for row in self.store.comparison(summary.id).rows]
         harmless = set(Verdict) - {Verdict.SLOWER}
         return {row.name for row in rows if offences(row) - harmless}
-
-    def _acceptances(self, commit: str, names: Sequence[str], reason: str) -> Iterator[Edit]:
-        for start in range(0, len(names), MAX_PATTERNS):
-            accept = Accept(commit=commit, benchmarks=tuple(names[start : start + MAX_PATTERNS]), testbed=self.testbed)
-            yield Edit(project=self.project, time=datetime.now(UTC), who="bench alert", reason=reason, accept=accept)
 
     def _links(self) -> Links:
         titled, server, site = {}, self.request.server, self.request.site
