@@ -8,6 +8,7 @@ from bench_core.records import Comparison, Label, PullNumber, Record, StoredPoli
 from bench_core.store import Series
 
 PREFIX = "/api/v1"
+ARROW = "application/vnd.apache.arrow.stream"
 JSON_LINES = "application/x-ndjson"
 
 MAX_PAGE = 1000
@@ -39,7 +40,7 @@ class Access(Record):
     project: str | None
     can_write: bool
     metrics: bool = Field(default=False, description="Whether the server keeps benchmarks' other metrics.")
-    edits: bool = Field(default=False, description="Whether it keeps edits, and runs' ratios and policies.")
+    edits: bool = Field(default=False, description="Whether it keeps edits, ratios and policies, and has `/results`.")
 
 
 class Listing(Record):

@@ -13,7 +13,6 @@ from pydantic import Field, model_validator
 from bench_core.records import MAX_BENCHMARKS, Label, Name, Record, Text, Time
 
 MAX_REASON_LENGTH = 2000
-MAX_PATTERNS = 1000
 
 Key = Annotated[str, Field(pattern="^[0-9a-f]{64}$", description="Names a record by its content, in any store.")]
 Action = Literal["accept", "rename", "delete", "undo"]
@@ -24,7 +23,7 @@ class Accept(Record):
     """The shifts at a commit are intended."""
 
     commit: Label
-    benchmarks: tuple[Name, ...] = Field(default=(), max_length=MAX_PATTERNS, description="Patterns. None means all.")
+    benchmarks: tuple[Name, ...] = Field(default=(), max_length=MAX_BENCHMARKS, description="Patterns. Empty for all.")
     testbed: Label | None = None
 
 

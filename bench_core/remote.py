@@ -6,7 +6,7 @@ import random
 import time
 from collections.abc import Callable, Iterable, Sequence
 from datetime import datetime
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import httpx2
 import numpy as np
@@ -31,6 +31,9 @@ from bench_core.store import (
     identity,
     require_whole,
 )
+
+if TYPE_CHECKING:
+    import pyarrow as pa
 
 _ATTEMPTS = 6
 _PASSING = (408, 429, 500, 502, 503, 504)
@@ -207,6 +210,16 @@ class RemoteStore:
                 ratios[start + runs, positions] = found[:, 2:]
         return {series: table[series] for series in sorted(table, key=identity)}
 
+    def result_table(self, project: str, run_ids: Sequence[int]) -> "pa.Table":
+        import pyarrow as pa
+
+        self._require_edits()
+        tables = []
+        for start in range(0, len(run_ids), api.MAX_VALUE_RUNS):
+            asked = _given(project=project, run=run_ids[start : start + api.MAX_VALUE_RUNS])
+            tables.append(pa.ipc.open_stream(self._answer("GET", "/results", params=asked).content).read_all())
+        return pa.concat_tables(tables, promote_options="default") if tables else pa.table({})
+
     def edits(self, project: str) -> list[Edit]:
         return self._get(list[Edit], "/edits", project=project) if self._keeps_edits() else []
 
@@ -245,6 +258,12 @@ class RemoteStore:
 
     def _request(self, shape: type[_T], method: str, path: str, **options: Any) -> _T:
         try:
+            return TypeAdapter(shape).validate_json(self._answer(method, path, **options).content)
+        except ValidationError as error:
+            raise self._stranger() from error
+
+    def _answer(self, method: str, path: str, **options: Any) -> httpx2.Response:
+        try:
             response = self._retrying(self._send, method, path, options)
         except _PassingError as error:
             raise BenchError(f"{self._place} could not be used in {_ATTEMPTS} attempts: {error}") from error
@@ -255,10 +274,7 @@ class RemoteStore:
             kind = NotFoundError if response.status_code == 404 else BenchError
             hint = " (the token is read from BENCH_TOKEN)" if response.status_code == 401 else ""
             raise kind(f"{self._place} answered {_explain(response)}{hint}")
-        try:
-            return TypeAdapter(shape).validate_json(response.content)
-        except ValidationError as error:
-            raise self._stranger() from error
+        return response
 
     def _send(self, method: str, path: str, options: dict[str, Any]) -> httpx2.Response:
         try:

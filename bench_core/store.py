@@ -36,6 +36,7 @@ from bench_core.records import (
 
 if TYPE_CHECKING:
     import numpy as np
+    import pyarrow as pa
     from numpy.typing import NDArray
 
 MIN_COMMIT_PREFIX = 4
@@ -221,6 +222,12 @@ class Store(Interface):
 
         The shape is `[len(run_ids), 2, 3]`: the run, the position in its `paired`, and `log`, `error` and `flagged`
         as 0 or 1. Where there is no ratio, all three are NaN.
+        """
+
+    def result_table(self, project: str, run_ids: Sequence[int]) -> "pa.Table":
+        """The results of those of the runs that are the project's, in order, as an Arrow table.
+
+        Its columns are `analysis.tables.OF_RESULT` and one for each other metric. It is the fast way to read them all.
         """
 
     def edits(self, project: str) -> list[Edit]:

@@ -44,14 +44,14 @@ def history(
     from bench_core.analysis.history import read_histories
     from bench_core.project.context import Context
     from bench_core.report.listings import history_listings, to_markdown, to_terminal
+    from bench_core.workflows.policy import reading_policy
     from bench_core.workflows.reading import pick_project
 
     here = Context()
-    policy = here.settings.policy(threshold)
     with open_store(db, server) as store:
-        histories = read_histories(
-            store, pick_project(here, store, project), name, policy, testbed=testbed, last=last, metric=metric
-        )
+        project = pick_project(here, store, project)
+        policy = reading_policy(here, store, project, threshold)
+        histories = read_histories(store, project, name, policy, testbed=testbed, last=last, metric=metric)
     if style is Format.JSON:
         print(json.dumps([each.model_dump(mode="json") for each in histories], indent=2))
     elif style is Format.MARKDOWN:

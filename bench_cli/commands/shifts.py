@@ -37,12 +37,13 @@ def shifts(
     from bench_core.analysis.shifts import find_shifts
     from bench_core.project.context import Context
     from bench_core.report.listings import shift_listing, to_markdown, to_terminal
+    from bench_core.workflows.policy import reading_policy
     from bench_core.workflows.reading import check_history, pick_project
 
     here, terminal = Context(), Terminal(style, db, server)
-    policy = here.settings.policy(threshold)
     with terminal.store() as store:
         name = pick_project(here, store, project)
+        policy = reading_policy(here, store, name, threshold)
         check_history(terminal, store, name, testbed, last)
         groups = find_shifts(store, name, policy, testbed=testbed, last=last, metrics=True)
     if style is Format.JSON:

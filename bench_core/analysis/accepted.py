@@ -20,9 +20,14 @@ class Acceptances:
         for edit, accept in self._newest_first:
             if accept.testbed not in (None, testbed) or not any(same_commit(accept.commit, each) for each in causes):
                 continue
-            if not accept.benchmarks or any(matches(n, accept.benchmarks) for n in self._renames.former(benchmark)):
+            if not accept.benchmarks or any(_covers(accept.benchmarks, n) for n in self._renames.former(benchmark)):
                 return edit
         return None
+
+
+def _covers(patterns: Sequence[str], name: str) -> bool:
+    # A page's form gives a thousand whole names, and matching each would be slow.
+    return matches(name, [pattern for pattern in patterns if pattern in name or "*" in pattern or "?" in pattern])
 
 
 def same_commit(one: str, other: str) -> bool:

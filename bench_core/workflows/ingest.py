@@ -7,6 +7,7 @@ from pathlib import Path
 from pydantic import ValidationError
 
 from bench_core import wording
+from bench_core.analysis.policies import with_policy
 from bench_core.errors import BenchError
 from bench_core.formats import find_files, read_file
 from bench_core.formats.problems import explain
@@ -14,10 +15,12 @@ from bench_core.formats.readings import UNDESCRIBED, unread, with_declared
 from bench_core.metrics import Metric
 from bench_core.project.context import Context
 from bench_core.project.provenance import Overrides, Provenance
+from bench_core.project.rules import is_proposed
 from bench_core.project.settings import declared_metrics
 from bench_core.records import DETACHED, Comparison, Run
 from bench_core.store import Receipt
 from bench_core.workflows.frontend import Frontend
+from bench_core.workflows.policy import speaks_for
 
 
 @dataclass(frozen=True)
@@ -53,7 +56,7 @@ def ingest(
     with frontend.store() as store:
         for position, path in enumerate(paths, 1):
             try:
-                records = _read(path, provenance, declared)
+                records = _with_settings(context, _read(path, provenance, declared))
             except BenchError as error:
                 if len(paths) == 1:
                     raise
@@ -80,6 +83,21 @@ def _read(path: Path, provenance: Provenance, declared: Sequence[Metric]) -> lis
         raise BenchError(f"{path} was not stored: {explain(error, None)}") from error
     except BenchError as error:
         raise BenchError(f"{path} was not stored: {error}") from error
+
+
+def _with_settings(context: Context, records: Sequence[Run | Comparison]) -> list[Run | Comparison]:
+    """Runs of the default branch take this folder's thresholds and mutes along, if those are that branch's own."""
+    runs = [record for record in records if isinstance(record, Run) and record.mainline]
+    if not runs or not speaks_for(context, runs[-1].project, runs[-1].commit):
+        return list(records)
+    branch = context.repository.branch() if context.repository else None
+    if is_proposed(context, context.event.pr if context.event else None) or not _is_default(branch, runs[-1]):
+        return list(records)
+    return [with_policy(each, context.settings.policy()) if isinstance(each, Run) else each for each in records]
+
+
+def _is_default(branch: str | None, run: Run) -> bool:
+    return run.model_copy(update={"branch": branch}).mainline
 
 
 def _hints(records: Sequence[Run | Comparison], declared: Sequence[Metric]) -> list[str]:

@@ -7,10 +7,11 @@ from bench_core.analysis.baselines import NoBaselineError
 from bench_core.analysis.pulls import Push, against_base, commit_of, measured_since, read_pushes, standing
 from bench_core.errors import BenchError
 from bench_core.project.context import Context
-from bench_core.project.rules import Overrules, binding_rules
+from bench_core.project.rules import Overrules, Rules, binding_rules
 from bench_core.store import MIN_COMMIT_PREFIX, Store
 from bench_core.workflows.frontend import Frontend
 from bench_core.workflows.gate import conclude
+from bench_core.workflows.policy import is_home, reading_policy
 from bench_core.workflows.reading import pick_project
 
 
@@ -35,6 +36,9 @@ def report(context: Context, frontend: Frontend, request: ReportRequest) -> None
         pushes = _pushes(context, store, request)
         for push in standing(pushes):
             rules = binding_rules(context, request.rules, push.stored.base, proposed=push.stored.pr is not None)
+            policy = rules.policy
+            if not _has_own_rules(context, store, push, rules):
+                policy = reading_policy(context, store, push.stored.project, request.rules.threshold)
             warnings += filter(None, [rules.warning])
             if rules.settings != context.settings:
                 warnings.append("a pull request goes by its base's [tool.bench], which differs from this checkout's")
@@ -44,7 +48,7 @@ def report(context: Context, frontend: Frontend, request: ReportRequest) -> None
                     "If the branch went back to it, ask for it with --commit"
                 )
             try:
-                judged.append((against_base(store, push.stored, rules.policy), rules.fail_on))
+                judged.append((against_base(store, push.stored, policy), rules.fail_on))
             except NoBaselineError as error:
                 missing.append(str(error))
     if not judged:
@@ -63,6 +67,11 @@ def report(context: Context, frontend: Frontend, request: ReportRequest) -> None
     for reason in dict.fromkeys([*missing, *warnings]):
         frontend.tell(f"warning: {reason}")
     conclude(*judged)
+
+
+def _has_own_rules(context: Context, store: Store, push: Push, rules: Rules) -> bool:
+    """Whether the rules are the project's: those of its base commit, or of its own folder."""
+    return rules.settings != context.settings or is_home(context, store, push.stored.project)
 
 
 def _pushes(context: Context, store: Store, request: ReportRequest) -> list[Push]:

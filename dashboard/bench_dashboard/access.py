@@ -10,9 +10,17 @@ from bench_dashboard.site import SiteDep
 from bench_db import Token
 
 COOKIE = "bench_tokens"
+WRITING_COOKIE = "bench_writing"
+"""The tokens that were typed into a page which can write. One that is only in `COOKIE` never writes."""
 MAX_COOKIE_TOKENS = 20
 
 _bearer = HTTPBearer(auto_error=False, description="A token from `bench token create`.")
+
+
+class OtherProjectError(HTTPException):
+    def __init__(self, held: frozenset[str]) -> None:
+        super().__init__(403, "the token is for another project")
+        self.held = held
 
 
 def unauthorised(reason: str) -> HTTPException:
@@ -34,9 +42,9 @@ def bearer_token(
 BearerDep = Annotated[Token | None, Depends(bearer_token)]
 
 
-def cookie_secrets(request: Request) -> list[str]:
+def cookie_secrets(request: Request, cookie: str = COOKIE) -> list[str]:
     """A browser holds one token for each project that it signed in to."""
-    return [secret for secret in request.cookies.get(COOKIE, "").split(".") if secret][:MAX_COOKIE_TOKENS]
+    return [secret for secret in request.cookies.get(cookie, "").split(".") if secret][:MAX_COOKIE_TOKENS]
 
 
 @dataclass(frozen=True)
@@ -50,7 +58,7 @@ class Reader:
 
     def require(self, project: str) -> None:
         if not self.sees(project):
-            raise HTTPException(403, "the token is for another project")
+            raise OtherProjectError(self.projects or frozenset())
 
 
 def _reader(request: Request, site: SiteDep, bearer: BearerDep) -> Reader:

@@ -235,6 +235,19 @@ def get_ratios(
     return Response(to_json(lines), media_type="application/json")
 
 
+@router.get("/results", response_class=Response, responses={200: {"content": {api.ARROW: {}}}})
+def get_results(site: SiteDep, reader: ReaderDep, project: Label, run: RunIds) -> Response:
+    """Every result of the runs, as an Arrow stream."""
+    import pyarrow as pa
+
+    reader.require(project)
+    table, sink = site.store.result_table(project, run), pa.BufferOutputStream()
+    with pa.ipc.new_stream(sink, table.schema, options=pa.ipc.IpcWriteOptions(compression="zstd")) as writer:
+        writer.write_table(table)
+    # Without an encoding, it would be compressed again.
+    return Response(sink.getvalue().to_pybytes(), media_type=api.ARROW, headers={"Content-Encoding": "identity"})
+
+
 @router.get("/edits")
 def list_edits(site: SiteDep, reader: ReaderDep, project: Label) -> list[Edit]:
     """Every acceptance, rename, deletion and undoing, oldest first."""

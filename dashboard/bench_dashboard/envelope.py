@@ -24,8 +24,10 @@ _HEADERS = {
 
 
 class Envelope:
-    def __init__(self, app: ASGIApp, prefix: str) -> None:
+    def __init__(self, app: ASGIApp, prefix: str, private: bool = False) -> None:
         self._app = app
+        # Back shows a page that the browser kept without asking again, even after signing out.
+        self._headers = _HEADERS | {"Cache-Control": "no-store"} if private else _HEADERS
         self._prefix = prefix
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
@@ -42,7 +44,7 @@ class Envelope:
         async def send_with_headers(message: Message) -> None:
             if message["type"] == "http.response.start":
                 headers = MutableHeaders(scope=message)
-                for name, value in _HEADERS.items():
+                for name, value in self._headers.items():
                     headers.setdefault(name, value)
             await send(message)
 

@@ -1,5 +1,6 @@
 """Connections and transactions, and what differs between SQLite and PostgreSQL."""
 
+import os
 import sqlite3
 import threading
 from collections.abc import Iterable, Iterator, Sequence
@@ -7,7 +8,7 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any
 
-from sqlalchemy import URL, Connection, Engine, Table, create_engine, event, exc, make_url
+from sqlalchemy import URL, Connection, Engine, NullPool, QueuePool, Table, create_engine, event, exc, make_url
 from tenacity import retry, retry_if_exception, stop_after_delay, wait_fixed
 
 from bench_core.errors import BenchError
@@ -93,8 +94,8 @@ class Database:
                 yield connection
         except (exc.DBAPIError, exc.TimeoutError) as error:
             cause = str(getattr(error, "orig", error)).strip().partition("\n")[0]
-            if getattr(getattr(error, "orig", None), "sqlite_errorname", None) == "SQLITE_READONLY_DIRECTORY":
-                cause = "its folder is read-only, and SQLite needs files beside it even to read. Copy it elsewhere"
+            if self.is_sqlite and _is_sealed(Path(self.place)) and _has_log(Path(self.place)):
+                cause += ". Its folder is read-only and holds a -wal file with its latest writes: copy both elsewhere"
             raise UnavailableError(f"the store at {self.place} cannot be used: {cause}") from error
 
     @contextmanager
@@ -186,13 +187,29 @@ def insert_many(connection: Connection, table: Table, columns: Sequence[str], ro
         raise exc.DBAPIError(target, None, error) from error
 
 
+def _is_sealed(file: Path) -> bool:
+    """Whether it lies in a read-only folder, where SQLite cannot make the files that it keeps beside a store."""
+    return file.exists() and not os.access(file.resolve().parent, os.W_OK)
+
+
+def _has_log(file: Path) -> bool:
+    return Path(f"{file.resolve()}-wal").exists()
+
+
 def _sqlite_engine(url: URL) -> Engine:
-    folder = Path(str(url.database)).parent
+    file = Path(str(url.database))
+    folder, sealed = file.parent, _is_sealed(file)
     try:
         folder.mkdir(parents=True, exist_ok=True)
     except OSError as error:
         raise BenchError(f"the store's folder {folder} cannot be made: {error.strerror}") from error
-    engine = create_engine(url, connect_args={"timeout": _LOCK_WAIT, "isolation_level": None})
+
+    def connect() -> sqlite3.Connection:
+        # Without a log nobody is writing, and the file alone can be read. Its owner may begin to, so none is pooled.
+        address = file.as_uri() + ("?immutable=1" if sealed and not _has_log(file) else "")
+        return sqlite3.connect(address, timeout=_LOCK_WAIT, isolation_level=None, check_same_thread=False, uri=True)
+
+    engine = create_engine(url, creator=connect, poolclass=NullPool if sealed else QueuePool)
 
     @event.listens_for(engine, "connect")
     def _configure(connection: sqlite3.Connection, _record: object) -> None:

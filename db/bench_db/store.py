@@ -5,7 +5,7 @@ import zlib
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from datetime import datetime
 from functools import partial
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 from sqlalchemy import Column, RowMapping, Select, Table, func, or_, select, tuple_
 
@@ -35,6 +35,9 @@ from bench_db.queries import (
 )
 from bench_db.renamed import Edited
 from bench_db.writes import add_records, series_digest
+
+if TYPE_CHECKING:
+    import pyarrow as pa
 
 _Unpack = Callable[[Sequence[Packed | None], Mapping[int, Series]], dict[Series, Floats]]
 
@@ -193,6 +196,11 @@ class SqlStore:
     def ratios(self, run_ids: Sequence[int], *, metrics: bool = False, name: str | None = None) -> dict[Series, Floats]:
         source = schema.reading_ratios if metrics else schema.run_ratios
         return self._arrays(source, unpack_ratios, run_ids, metrics, name)
+
+    def result_table(self, project: str, run_ids: Sequence[int]) -> "pa.Table":
+        from bench_db.result_table import read_result_table
+
+        return read_result_table(self, self.database, project, run_ids)
 
     def edits(self, project: str) -> list[Edit]:
         edited = self._edited(project)
