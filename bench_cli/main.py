@@ -11,11 +11,13 @@ from typing import Annotated
 import typer
 
 from bench_core.errors import BenchError, GateFailed
+from bench_core.text import printable
 
-# In the order of `--help`: measuring, reading results, GitHub, and the server.
+# In the order of `--help`: measuring, reading results, editing them, GitHub, and the server.
 _COMMANDS = (
     *("compare", "run", "bisect", "merge"),
     *("ingest", "diff", "report", "history", "shifts", "export"),
+    "edit",
     *("init", "comment", "gate", "alert", "archive"),
     *("site", "serve", "token", "db"),
 )
@@ -59,7 +61,7 @@ def main(argv: Sequence[str] | None = None) -> None:
     try:
         app(args=arguments[:split], obj=arguments[split + 1 :], prog_name="bench")
     except BenchError as error:
-        print(f"error: {error}", file=sys.stderr)
+        print(printable(f"error: {error}"), file=sys.stderr)
         raise SystemExit(2) from error
     except GateFailed as failure:
         from bench_cli.terminal import tell_failure

@@ -16,6 +16,7 @@ from bench_core.records import Comparison, Run, Verdict
 from bench_core.report.markdown import render_markdown, render_run_markdown
 from bench_core.report.terminal import literal, render_comparison, render_run
 from bench_core.store import Store
+from bench_core.text import printable
 
 if TYPE_CHECKING:
     from bench_core.measure.session import Progress
@@ -78,7 +79,7 @@ def show(renderable: RenderableType) -> None:
 
 def tell(message: str) -> None:
     """Say something that is no part of the result."""
-    print(message, file=sys.stderr, flush=True)
+    print(printable(message), file=sys.stderr, flush=True)
 
 
 def tell_failure(failure: GateFailed) -> None:

@@ -1,10 +1,16 @@
-"""From bytes to text, for every file that users give."""
+"""From bytes to text, for every file that users give, and from their text to a terminal."""
 
 import json
+import re
 
 
 class EncodingError(ValueError):
     """The message continues a sentence that begins with the file's name."""
+
+
+def printable(text: str) -> str:
+    """With every control code but line ends and tabs spelt out, so that a terminal shows it and does not obey it."""
+    return re.sub(r"\r(?!\n)|[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f]", lambda match: repr(match[0])[1:-1], text)
 
 
 def decode(content: bytes) -> str:

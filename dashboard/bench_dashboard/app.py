@@ -51,7 +51,7 @@ def create_app(database: Database, options: Options | None = None) -> FastAPI:
     # The app's own is outside the envelope, so its page would lack the sub-path and the headers.
     app.add_middleware(ServerErrorMiddleware, handler=pages.server_error)
     app.add_middleware(GZipMiddleware, compresslevel=1)
-    app.add_middleware(Envelope, prefix=site.options.prefix)
+    app.add_middleware(Envelope, prefix=site.options.prefix, private=site.options.private)
     return app
 
 

@@ -4,6 +4,7 @@ from bench_dashboard.pages import (
     benchmark_list,
     benchmarks,
     comparisons,
+    edits,
     evidence,
     overview,
     pulls,
@@ -17,5 +18,6 @@ from bench_dashboard.pages.signin import refusal
 __all__ = ["ROUTERS", "bad_address", "refusal", "server_error"]
 
 ROUTERS = [
-    page.router for page in (overview, pulls, benchmark_list, benchmarks, shifts, runs, comparisons, evidence, signin)
+    page.router
+    for page in (overview, pulls, benchmark_list, benchmarks, shifts, runs, comparisons, evidence, edits, signin)
 ]
