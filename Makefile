@@ -15,7 +15,7 @@ SLOW := actions bench_core/measure docs/test_examples.py evaluation examples tes
 unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: run test quick pytest test-peers test-inductor lint format
-.PHONY: accuracy replay history-accuracy shift-accuracy peers growth scale learn
+.PHONY: accuracy replay paired-history history-accuracy shift-accuracy peers growth scale learn
 
 run: .venv/suite.installed
 	$(BIN)/bench compare HEAD~1 --budget 3m -- bench_suite -m quick
@@ -57,6 +57,9 @@ accuracy: .venv/dev.installed
 
 replay: .venv/dev.installed
 	$(BIN)/python -m evaluation.commits "$(or $(REPO),.)" $(ARGS)
+
+paired-history: .venv/dev.installed
+	$(BIN)/python -m evaluation.paired_history $(ARGS)
 
 history-accuracy: .venv/dev.installed
 	$(BIN)/python -m evaluation.history_accuracy $(DATA_OPTION) $(ARGS)

@@ -6,7 +6,7 @@ each link weighted by its precision. Anchors make loops, so the errors of single
 
 import math
 from dataclasses import dataclass
-from itertools import pairwise
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -24,10 +24,10 @@ _EXACT = 1e-12
 _MACHINE_SHARE = 0.1
 # In standard errors. A drift is looked for in every range of commits, and a step that lock step did not flag
 # has already failed one test.
-_DRIFT, _UNFLAGGED_STEP, _CONTRADICTION = 4.5, 5.0, 4.5
-# What a commit must add to a drift to be counted into its range, in its own standard errors. The second is tried
-# where the first takes in too much noise.
-_TOLLS = (0.15, 0.6)
+_DRIFT, _UNFLAGGED_STEP, _CONTRADICTION = 5.0, 5.0, 4.5
+# Noise lengthens a drift at both ends. So its range is narrowed to the commits that add these shares of their
+# standard errors, for as long as it keeps most of its size.
+_TOLLS, _MOST_OF_IT = (0.15, 0.3, 0.6), 0.75
 
 
 @dataclass(frozen=True)
@@ -159,8 +159,14 @@ def _changes(fit: _Fit, links: Links, points: Points, limit: float) -> list[Chan
     errors = np.zeros(len(fit.levels))
     errors[links.head[~links.anchor]] = links.error[~links.anchor]
     drifts = _Drifts(fit, points, creep, np.where(stepped, 0.0, errors[points[1:]]), stepped, limit)
-    found = [*steps, *drifts.within(0, len(creep))]
+    found = [*steps, *drifts.find()]
     return sorted(found, key=lambda change: (change.end, change.start))
+
+
+class _Move(NamedTuple):
+    first: int
+    last: int
+    log: float
 
 
 @dataclass(frozen=True)
@@ -174,32 +180,30 @@ class _Drifts:
     stepped: Flags
     limit: float
 
-    def within(self, start: int, end: int) -> list[Change]:
-        """The largest drift among these moves, and then those before and after it."""
-        found, waiting = [], [(start, end, 0)]
+    def find(self) -> list[Change]:
+        """The largest rise or fall is tried first, and then what lies before and after it."""
+        found, waiting = [], [(0, len(self.creep))]
         while waiting:
-            start, end, attempt = waiting.pop()
-            if start == end:
+            start, end = waiting.pop()
+            widest = max((self._move(start, end, sign, 0.0) for sign in (1, -1)), key=lambda move: abs(move.log))
+            if abs(widest.log) <= self.limit:
                 continue
-            # The least toll keeps commits that moved nothing off a drift's two ends.
-            tolls = _TOLLS[attempt] * self.errors[start:end] + 1e-5
-            _, first, last = max(_largest_sum(sign * self.creep[start:end] - tolls) for sign in (1, -1))
-            first, last = start + first, start + last
-            total = float(self.creep[first:last].sum())
-            if abs(total) <= self.limit:
-                continue
-            counted = first + np.flatnonzero(~self.stepped[first:last])
-            if abs(total) > _DRIFT * self.fit.error(self.points[counted], self.points[counted + 1]):
-                found.append(Change(int(self.points[first]), int(self.points[last]), total, drift=last - first > 1))
-            elif attempt + 1 < len(_TOLLS):
-                waiting.append((first, last, attempt + 1))
-            waiting += [(a, b, attempt) for a, b in pairwise((start, first, last, end)) if (a, b) != (first, last)]
+            waiting += [(start, widest.first), (widest.last, end)]
+            sign = 1 if widest.log > 0 else -1
+            narrowing = [widest, *(self._move(widest.first, widest.last, sign, toll) for toll in _TOLLS)]
+            if certain := [move for move in narrowing if self._is_certain(move)]:
+                first, last, log = [move for move in certain if move.log / certain[0].log >= _MOST_OF_IT][-1]
+                found.append(Change(int(self.points[first]), int(self.points[last]), log, drift=last - first > 1))
         return found
 
+    def _move(self, start: int, end: int, sign: int, toll: float) -> _Move:
+        """The neighbours that move furthest one way, where each is charged `toll` of its standard errors."""
+        # The small constant keeps commits that moved nothing off the two ends.
+        sums = np.r_[0.0, (sign * self.creep[start:end] - toll * self.errors[start:end] - 1e-5).cumsum()]
+        last = start + int(np.argmax(sums - np.minimum.accumulate(sums)))
+        first = start + int(np.argmin(sums[: last - start + 1]))
+        return _Move(first, last, float(self.creep[first:last].sum()))
 
-def _largest_sum(scores: Floats) -> tuple[float, int, int]:
-    """The sum, start and end of the run of neighbours that adds up to most."""
-    sums = np.r_[0.0, scores.cumsum()]
-    end = int(np.argmax(sums - np.minimum.accumulate(sums)))
-    start = int(np.argmin(sums[: end + 1]))
-    return float(sums[end] - sums[start]), start, end
+    def _is_certain(self, move: _Move) -> bool:
+        counted = move.first + np.flatnonzero(~self.stepped[move.first : move.last])
+        return abs(move.log) > max(self.limit, _DRIFT * self.fit.error(self.points[counted], self.points[counted + 1]))

@@ -93,3 +93,19 @@ def test_a_return_that_scatters_about_zero_has_a_step_only_where_one_was_planted
     assert sum(bool(find_metric_steps(values, metric, 0.05)) for values in draws) <= 5
     found = [find_metric_steps(values - 60 * (np.arange(40) >= 25), metric, 0.05) for values in draws]
     assert sum([step.index for step in steps] == [25] for steps in found) >= 90
+
+
+def test_a_level_that_has_recovered_at_the_newest_run_is_no_shift():
+    assert find_steps([*series((52.96, 30), scatter=0.002), 49.88, 50.02, 52.73]) == []
+
+
+def test_a_step_amid_points_of_both_levels_has_a_range_that_holds_both_places():
+    (step,) = find_steps([*series((0.23, 20), scatter=0.1), 1.349, 0.158, *series((0.8, 20), scatter=0.1)])
+    assert (step.index - step.early, step.index + step.late) == (20, 22)
+
+
+def test_the_range_of_a_noisy_step_nearly_always_holds_its_true_place():
+    found = [find_steps(series((1, 30), (1.25, 30), scatter=0.1, seed=seed)) for seed in range(100)]
+    steps = [each[0] for each in found if len(each) == 1]
+    assert sum(step.index == 30 for step in steps) < 0.8 * len(steps)
+    assert sum(step.index - step.early <= 30 <= step.index + step.late for step in steps) > 0.9 * len(steps) > 80
