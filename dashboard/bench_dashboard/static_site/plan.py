@@ -36,6 +36,7 @@ _LISTS = {
     "/benchmarks": ("testbed",),
     "/shifts": ("testbed", "verdict"),
     "/shift": ("since", "run"),
+    "/edits": (),
     "/pulls": ("before",),
     "/runs": ("testbed", "branch", "before"),
     "/comparisons": ("testbed", "before"),
@@ -64,7 +65,8 @@ class Plan:
     def page(self, path: str, query: QueryParams) -> Page | None:
         """The page that stands for an address, if the site has one."""
         if path in _LISTS:
-            return self._list(path, query)
+            # A shift that only one benchmark's long history shows is told on that benchmark's page.
+            return None if path == "/shift" and query.get("name") else self._list(path, query)
         if path == "/benchmark":
             return self._history(query)
         found = re.fullmatch(r"/(pulls|runs|comparisons)/([0-9]+)(/row|/profile)?", path)
@@ -75,10 +77,10 @@ class Plan:
             return None if part else self._pull(number, query)
         if part:
             return self._row(path, number, query)
-        if f"{kind.removesuffix('s')}:{number}" in self._recent:
+        key = f"{kind.removesuffix('s')}:{number}"
+        if key in self._recent:
             return _page(path, _picked(query, "show"))
         # An older measurement may still have a page as its pull request's standing.
-        key = f"{kind.removesuffix('s')}:{number}"
         return self._pull(self._standing[key], QueryParams(push=key)) if key in self._standing else None
 
     def starts(self) -> list[Page]:

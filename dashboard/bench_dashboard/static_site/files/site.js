@@ -1,5 +1,6 @@
 // What the server does for a page, done in the browser: search, filter, sort, pages and CSV.
 // The rows, their order and their lines of CSV were all worked out when the site was written. See packing.py.
+// It runs after page.js, whose `showAddress` it uses.
 "use strict";
 
 {
@@ -69,7 +70,7 @@
     const element = find("#table table");
     element.tBodies[0].innerHTML = shown.map((item, at) => (heading(item, at) ?? "") + item.row).join("");
     element.hidden = !items.length;
-    if (!found.length) element.after(make("p", { className: "empty drawn" }, "No benchmark matches."));
+    if (!found.length) element.after(make("p", { className: "empty drawn" }, "No benchmark matches. ", swapLink({}, { q: "", verdict: "" }, "Show all")));
     if (pages > 1) {
       const range = `${counted(start + 1)} to ${counted(start + shown.length)} of ${counted(items.length)}`;
       const pager = make("nav", { className: "pager drawn", ariaLabel: "Pages" }, make("span", { className: "muted" }, range));
@@ -83,17 +84,22 @@
       find("#table .folded").prepend(make("span", { className: "drawn" }, swapLink({ id: "unfold" }, { verdict: "all" }, text), ". "));
     }
     showControls(table, folded);
+    for (const count of all("#count")) count.style.visibility = asked("q") ? "hidden" : "";
   }
 
   function showControls(table, folded) {
     for (const link of all("a[id^=sort-]")) {
       const column = link.id.slice("sort-".length);
-      const state = { [column]: "ascending", [`-${column}`]: "descending" }[asked("sort")];
-      link.closest("th").ariaSort = state ?? null;
-      link.href = here({ sort: { ascending: `-${column}`, descending: "" }[state] ?? column });
+      // The link was written for the order that a first click gives. The next reverses it, and the third ends it.
+      const first = (link.dataset.first ??= new URLSearchParams(link.search).get("sort"));
+      const second = first === column ? `-${column}` : column;
+      link.closest("th").ariaSort = { [column]: "ascending", [`-${column}`]: "descending" }[asked("sort")] ?? null;
+      link.href = here({ sort: { [first]: second, [second]: "" }[asked("sort")] ?? first });
     }
     for (const link of all("a[id^=filter-]")) {
       const word = link.id.slice("filter-".length);
+      const found = table.items.filter(({ text, labels }) => matches(text) && ["all", ...labels].includes(word));
+      link.querySelector("b").textContent = counted(found.length);
       link.ariaCurrent = word === (asked("verdict") || (folded ? "" : "all")) ? "true" : null;
       link.href = here({ verdict: word === "all" && !table.items.some((item) => item.folded) ? "" : word });
     }
@@ -115,6 +121,10 @@
     table ? showRows(table) : showList();
   }
 
+  function fillSearch() {
+    for (const input of all("form[data-swap] input[type=search]")) input.value = asked("q");
+  }
+
   // These listeners come first, and keep each event from page.js, which would ask a server.
   function take(name, selector, act) {
     const listener = (event) => {
@@ -129,7 +139,8 @@
   take("click", "a[data-swap]", async (link, event) => {
     if (link.pathname !== location.pathname || event.ctrlKey || event.metaKey || event.shiftKey || event.altKey) return;
     event.preventDefault();
-    history.replaceState(history.state, "", link.href + location.hash);
+    showAddress(link.href);
+    fillSearch();
     await show();
     if (link.rel) find("#table").scrollIntoView();
   });
@@ -138,24 +149,18 @@
     download((await content).tables[new URLSearchParams(link.search).get("csv")]);
   });
   take("input", "form[data-swap] input[type=search]", (input) => {
-    history.replaceState(history.state, "", here({ q: input.value }) + location.hash);
+    showAddress(here({ q: input.value }));
     show();
   });
   take("submit", "form[data-swap]", (_, event) => event.preventDefault());
-
-  function restore() {
-    const input = find("form[data-swap] input[type=search]");
-    if (input) input.value = asked("q");
-    return show();
-  }
 
   // A comment on a pull request links to one testbed's tab.
   const tab = all("#tabs a[href]:not([aria-current])").find((link) => link.querySelector("b").textContent === asked("testbed"));
   if (tab) location.replace(tab.href);
 
   const content = unpack();
-  addEventListener("popstate", restore);
-  restore().then(async () => {
+  fillSearch();
+  show().then(async () => {
     const { charts } = await content;
     all(".packed-chart").forEach((chart, at) => {
       chart.querySelector("script").textContent = charts[at];
