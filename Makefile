@@ -8,6 +8,7 @@ AGREEMENT := tests/evaluation/peers/test_agreement.py
 # What `make quick` does not even import.
 SLOW := actions bench_core/measure docs/test_examples.py evaluation examples test_views_agree.py \
 	bench_cli/test_init.py bench_cli/test_result_commands.py bench_core/workflows/test_deliver.py \
+	bench_dashboard/static_site bench_core/analysis/test_frames.py \
 	bench_dashboard/test_browser.py bench_dashboard/test_pages.py bench_dashboard/test_server.py \
 	rlcore/collectors/test_collection.py rlcore/collectors/test_distributed.py rlcore/losses/test_learning.py
 
@@ -15,7 +16,7 @@ SLOW := actions bench_core/measure docs/test_examples.py evaluation examples tes
 unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: run test quick pytest test-peers test-inductor lint format
-.PHONY: accuracy replay paired-history history-accuracy shift-accuracy peers growth scale learn
+.PHONY: accuracy replay paired-history history-accuracy shift-accuracy peers growth scale exports learn
 
 run: .venv/suite.installed
 	$(BIN)/bench compare HEAD~1 --budget 3m -- bench_suite -m quick
@@ -74,7 +75,7 @@ growth: .venv/dev.installed
 	$(BIN)/python -m evaluation.growth
 	$(BIN)/python -m evaluation.loss_growth
 
-scale learn: .venv/dev.installed
+scale exports learn: .venv/dev.installed
 	$(BIN)/python -m evaluation.$@ $(ARGS)
 
 $(BIN)/python:
