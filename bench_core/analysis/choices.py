@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from bench_core import wording
 from bench_core.analysis.conditions import obstacles
-from bench_core.analysis.pulls import as_pushes, whole_ids
+from bench_core.analysis.pulls import as_pushes, standing, whole_ids
 from bench_core.analysis.trends import WINDOW
 from bench_core.store import MIN_COMMIT_PREFIX, NotFoundError, RunSummary, Store
 
@@ -13,7 +13,7 @@ _MOST_LISTED = 5
 
 
 def runs_named(store: Store, project: str, text: str, testbed: str | None) -> list[RunSummary]:
-    """The runs of a commit, or of the newest commit of a branch or of `#N`, on one testbed or on all."""
+    """The runs of a commit, or each testbed's runs of its newest commit of a branch or of `#N`."""
     where = f" on {testbed}" if testbed else ""
     if number := re.fullmatch(r"#([0-9]{1,9})", text):
         return _of_pull(store, project, int(number[1]), testbed, where)
@@ -72,15 +72,15 @@ def _of_branch(store: Store, project: str, name: str, testbed: str | None) -> li
     for mainline in (True, False):
         recent = store.runs(project, testbed=testbed, mainline=mainline, last=WINDOW)
         if own := [run for run in recent if run.branch == name]:
-            newest = own[-1]
-            return [run for run in own if (run.commit or run.id) == (newest.commit or newest.id)]
+            newest = {run.testbed: run.commit or run.id for run in own}
+            return [run for run in own if (run.commit or run.id) == newest[run.testbed]]
     return []
 
 
 def _of_pull(store: Store, project: str, number: int, testbed: str | None, where: str) -> list[RunSummary]:
     pushes = as_pushes(store.runs(project, testbed=testbed, pr=number))
     if pushes:
-        newest = [stored for push in pushes if push.age == 0 for stored in (push.stored, *push.others)]
+        newest = [stored for push in standing(pushes) for stored in (push.stored, *push.others)]
         return [stored for stored in newest if isinstance(stored, RunSummary)]
     if store.comparisons(project, testbed=testbed, pr=number, last=1):
         raise NotFoundError(f"#{number} has no run{where}. Its comparisons are under Pull requests")

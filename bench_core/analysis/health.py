@@ -67,17 +67,26 @@ class LaneHealth:
     def slowed(self) -> set[str]:
         return {shift.name for group in self.slowdowns for shift in group.shifts}
 
+    @property
+    def has_metrics(self) -> bool:
+        shifted = any(shift.metric for group in self.slowdowns for shift in group.shifts)
+        return shifted or any(row.verdict is not Verdict.SLOWER for row in self.sudden)
+
 
 Health = list[LaneHealth]
 
 
 @dataclass(frozen=True)
 class Needs:
-    """How many benchmarks need somebody for each reason, on any testbed, and which pull requests do."""
+    """How many benchmarks need somebody for each reason, on any testbed, and which pull requests do.
+
+    With `metrics`, some of them got worse in another metric than time.
+    """
 
     failing: int
     slowed: int
     sudden: int
+    metrics: bool
     pulls: Sequence[int]
     judged: bool
 
@@ -99,6 +108,7 @@ def needs(health: Sequence[LaneHealth], pulls: Sequence[tuple[Stored, Mapping[st
         failing=len({failure.name for lane in health for failure in lane.failures}),
         slowed=len({name for lane in health for name in lane.slowed}),
         sudden=len({row.name for lane in health for row in lane.sudden}),
+        metrics=any(lane.has_metrics for lane in health),
         pulls=sorted({number for number, counts in recent if number and most_urgent(counts) in BAD_NEWS}),
         judged=bool(times) and all(lane.judged for lane in health) and all(counts for _, counts in recent),
     )

@@ -45,7 +45,7 @@ def crawl(client, start):
 def test_every_link_works_and_names_stay_text(client):
     pages = [r for r in crawl(client, "/") if r.headers["Content-Type"].startswith("text/html")]
     sections = {page.url.path.split("/")[1] for page in pages}
-    assert sections == {"", "pulls", "benchmarks", "benchmark", "shifts", "runs", "comparisons", "compare"}
+    assert sections == {"", "pulls", "benchmarks", "benchmark", "shifts", "shift", "runs", "comparisons", "compare"}
     for page in pages:
         assert "<img src=x" not in page.text
         assert "script-src 'self';" in page.headers["Content-Security-Policy"]
@@ -151,6 +151,9 @@ def test_any_two_commits_or_runs_are_compared(client):
         ("/pulls/8?testbed=gpu", 404, "has no measurement on"),
         ("/runs/999", 404, "no run 999"),
         ("/runs/99999999999999999999", 422, "less than"),
+        ("/runs/abc", 422, "The address needs a whole number, 1 or more, not &#39;abc&#39;."),
+        ("/benchmark?name=a&last=9999", 422, "<code>last</code> needs a number less than 5,001"),
+        ("/benchmark", 422, "The address needs <code>name=</code>."),
         ("/benchmark?name=%00", 404, "has no benchmark"),
         ("/?project=typo", 404, "no project"),
         ("/runs?csv=secrets", 404, "no table"),

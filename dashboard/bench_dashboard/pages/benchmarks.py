@@ -5,6 +5,7 @@ from functools import partial
 from typing import Annotated
 
 from fastapi import APIRouter, HTTPException, Query, Response
+from fastapi.responses import RedirectResponse
 
 from bench_core import wording
 from bench_core.analysis.baselines import NoBaselineError
@@ -13,6 +14,7 @@ from bench_core.analysis.series import Line, read_lines
 from bench_core.analysis.shifts import ShiftGroup
 from bench_core.analysis.trends import WINDOW
 from bench_core.analysis.trials import as_reported
+from bench_core.edits import Renames
 from bench_core.records import OPS, Row, Verdict
 from bench_core.report.csv import Cell
 from bench_core.store import Point, metric_of
@@ -54,6 +56,8 @@ def benchmark(
 ) -> Response:
     project = view.require_project()
     known = view.store.find_series(project, name)
+    if not known and (newest := Renames(view.store.edits(project)).latest(name)) != name:
+        return RedirectResponse(view.here(name=newest), 303)
     units = [metric_of(series).shown_unit for series in known]
     unit = unit or (OPS if OPS in units or not units else units[0])
     series = known[units.index(unit)] if unit in units else None
@@ -108,6 +112,7 @@ def benchmark(
         lines=lines,
         line_of=line_of,
         chain=chain,
+        outrun={label for label in chosen if _is_outrun(view, label, lines)},
         shift_link=links.shift,
         chart=chart if chart["data"] else None,
         visitor=visitor,
@@ -132,6 +137,13 @@ def _point_columns(line_of: dict[int, Line], chain: dict[int, float], unit: str)
         "statistics_unit": lambda point: point.result.unit,
         "level": lambda point: chain.get(point.run.id),
     }
+
+
+def _is_outrun(view: View, testbed: str, lines: Sequence[Line]) -> bool:
+    """Whether the testbed's newest commit lacks the benchmark."""
+    newest = view.store.runs(view.project, testbed=testbed, mainline=True, dirty=False, last=1)
+    held = {point.run.commit or point.run.id for line in lines if line.testbed == testbed for point in line.points}
+    return any((run.commit or run.id) not in held for run in newest)
 
 
 def _shift_links(view: View, lines: Sequence[Line], last: int) -> Callable[[ShiftGroup], str]:

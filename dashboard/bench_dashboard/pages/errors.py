@@ -18,8 +18,8 @@ def bad_address(error: RequestValidationError) -> HTTPException:
     if first["type"] == "missing":
         return HTTPException(422, f"the address needs `{name}=`")
     what = "the address" if first["loc"][0] == "path" else f"`{name}`"
-    most = limits.get("le") or limits.get("lt", 1) - 1
-    wanted = f"a number from 1 to {most:,}" if most else "a whole number, 1 or more"
+    beyond = limits["le"] + 1 if "le" in limits else limits.get("lt")
+    wanted = f"a number less than {beyond:,}" if beyond else "a whole number, 1 or more"
     return HTTPException(422, f"{what} needs {wanted}, not {str(first['input'])[:_SHOWN]!r}")
 
 

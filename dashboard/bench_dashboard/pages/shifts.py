@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from itertools import takewhile
 from typing import Annotated
 
 from fastapi import APIRouter, Query, Response
@@ -9,6 +10,7 @@ from fastapi import APIRouter, Query, Response
 from bench_core.analysis.health import still_slower
 from bench_core.analysis.series import read_lines
 from bench_core.analysis.shifts import Shift, ShiftGroup, newest_first
+from bench_core.analysis.timeline import counted_runs
 from bench_core.analysis.trends import WINDOW, Trend
 from bench_core.records import Method
 from bench_core.store import ComparisonSummary, RunSummary
@@ -90,6 +92,7 @@ def shift_page(
         run=first,
         group=own[0].model_copy(update={"shifts": tuple(every)}) if own else None,
         ready=ready,
+        suspects=_suspects(view, previous, first, last) if own else [],
         compared=_in_lock_step(view, previous, first),
     )
 
@@ -105,6 +108,14 @@ def _of_benchmark(view: View, name: str, testbed: str, last: int) -> list[ShiftG
     every = [*view.store.find_series(project, name), *view.store.find_series(project, name, metrics=True)]
     lines = [line for series in every for line in read_lines(view.store, project, series, testbed, policy, last)]
     return [group for line in lines for group in line.shifts]
+
+
+def _suspects(view: View, previous: RunSummary, run: RunSummary, last: int) -> list[RunSummary]:
+    """A run of each measured commit in the range, oldest first."""
+    earlier = view.store.runs(view.project, testbed=run.testbed, mainline=True, before=run.id, last=last)
+    between = takewhile(lambda each: each.id != previous.id, reversed(earlier))
+    own = [each for each in between if each.commit is None or each.commit != previous.commit]
+    return counted_runs([*reversed(own), run])
 
 
 def _in_lock_step(view: View, previous: RunSummary, run: RunSummary) -> ComparisonSummary | None:

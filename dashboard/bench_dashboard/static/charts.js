@@ -30,8 +30,9 @@ function wrap(label, most) {
   const letters = label.match(/&\w+;|./gsu) ?? [];
   const lines = [];
   while (letters.length > most) {
-    const joint = letters.slice(0, most).findLastIndex((letter) => /^[_\-[(,/ .]$/.test(letter)) + 1;
-    lines.push(letters.splice(0, joint > most / 2 ? joint : most).join(""));
+    const isJoint = (letter, at) => "[(".includes(letter) || "_-,/ .".includes(letters[at - 1]);
+    const joint = letters.slice(0, most + 1).findLastIndex(isJoint);
+    lines.push(letters.splice(0, joint > most / 3 ? joint : most).join(""));
   }
   return [...lines, letters.join("")];
 }
@@ -41,7 +42,7 @@ function fitLabels(layout, width) {
   if (yaxis.ticktext) {
     const labels = yaxis.ticktext.map((label) => wrap(label, Math.floor(width / 16)));
     yaxis.ticktext = labels.map((lines) => lines.join("<br>"));
-    layout.height += 16 * labels.length * (Math.max(...labels.map((lines) => lines.length)) - 1);
+    layout.height += 19 * labels.length * (Math.max(...labels.map((lines) => lines.length)) - 1);
   }
   if (width < 560 && xaxis.tickvals?.length > 4) {
     const keep = Math.max(xaxis.zeroline ? xaxis.tickvals.indexOf(0) : xaxis.tickvals.length - 1, 0) % 2;

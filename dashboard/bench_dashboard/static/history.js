@@ -85,6 +85,9 @@ function arrangeValues(yaxis, traces, [left, right], taken) {
 
 function arrangeHistory(chart, data, layout) {
   const [width, height] = [chart.clientWidth - 80, layout.height - 90];
+  // A legend that wraps takes its room from the plot.
+  const entries = data.filter(({ name }) => name).map(({ name }) => 50 + 7 * name.length);
+  layout.height += 26 * Math.min(Math.floor(entries.reduce((a, b) => a + b, 0) / (0.8 * width)), entries.length - 1);
   const zoom = zoomOf(layout.meta.commits);
   hideUnwanted(data);
   const end = arrangeCommits(layout.xaxis, layout.meta, zoom, width);
