@@ -19,7 +19,7 @@ def site(
             min=1,
             max=5000,
             metavar="N",
-            help="How many runs each history shows.  [default: 200 to 5000, by the size of the suite]",
+            help="How many runs each history shows.  [default: fewer for a larger suite]",
         ),
     ] = None,
     forge: Annotated[

@@ -12,6 +12,7 @@ from bench_core.analysis.projects import chosen_projects
 from bench_core.errors import BenchError
 from bench_core.report import export as formats
 from bench_core.store import Store, every_result
+from bench_core.text import printable
 from bench_core.workflows.frontend import Frontend
 
 
@@ -43,7 +44,8 @@ def export(frontend: Frontend, asked: Export) -> None:
                 else "note: there are no such runs. `bench run` and `bench ingest` store runs."
             )
         if asked.output is None:
-            sys.stdout.writelines(_text(store, projects, asked))
+            lines = _text(store, projects, asked)
+            sys.stdout.writelines(map(printable, lines) if sys.stdout.isatty() else lines)
             return
         with _whole_file(asked.output) as file:
             if asked.style == "parquet":

@@ -48,6 +48,7 @@ class View:
         """Without a `reader`, nothing is read from the store."""
         self.address = request if isinstance(request, Address) else Address(request.scope["path"], request.query_params)
         self.site = site
+        self._prefix = site.options.prefix
         self.store = site.store
         self.findings = site.findings
         self.reader = reader
@@ -90,8 +91,8 @@ class View:
 
     def root(self, path: str = "/", **parameters: Any) -> str:
         given = {name: value for name, value in parameters.items() if value not in (None, "")}
-        query = urlencode(given, doseq=True, safe="/:", quote_via=quote)
-        return self.site.options.prefix + path + (f"?{query}" if query else "")
+        query = f"?{urlencode(given, doseq=True, safe='/:', quote_via=quote)}" if given else ""
+        return self._prefix + path + query
 
     def url(self, path: str, **parameters: Any) -> str:
         return self.root(path, project=self.project, **parameters)
@@ -111,17 +112,14 @@ class View:
         return True
 
     def asset(self, name: str) -> str:
-        return self.site.options.prefix + assets.path_of(name)
+        return self._prefix + assets.path_of(name)
 
     def benchmarks(self, **parameters: Any) -> "BenchmarkLinks":
         return BenchmarkLinks(self.url("/benchmark", **parameters))
 
     def forge(self, *path: str | int | None) -> str | None:
         """A page of the project's repository, if its name says where that is."""
-        plain = re.fullmatch(r"[\w-][\w.-]*/[\w.-]*\w[\w.-]*", self.project, re.ASCII)
-        if not plain or not all(re.fullmatch(r"\w+(\.\.\.\w+)?", str(part or ""), re.ASCII) for part in path):
-            return None
-        return "/".join([self.site.options.forge.rstrip("/"), self.project, *map(str, path)])
+        return _forge_page(self.site.options.forge, self.project, path)
 
     def arranged(self, table: Table[T]) -> Table[T]:
         """Sorted and paged as the URL asks."""
@@ -151,7 +149,7 @@ class View:
 
     def file_name(self, table: Table[Any]) -> str:
         """Of a download, such as `acme-widgets-pulls-7-rows.csv`."""
-        about = slug(table.about or self.address.path.removeprefix(self.site.options.prefix))
+        about = slug(table.about or self.address.path.removeprefix(self._prefix))
         return "-".join(filter(None, dict.fromkeys([slug(self.project), about, table.name]))) + ".csv"
 
     def render(self, template: str, *tables: Table[Any], status: int = 200, **context: Any) -> Response:
@@ -166,6 +164,14 @@ class View:
             return Response(content, media_type="text/csv", headers=disposition)
         html = templates.get_template(template).render(view=self, **by_name, **context)
         return HTMLResponse(html, status, background=self._afterwards)
+
+
+@lru_cache(maxsize=2**13)
+def _forge_page(forge: str, project: str, path: tuple[str | int | None, ...]) -> str | None:
+    plain = re.fullmatch(r"[\w-][\w.-]*/[\w.-]*\w[\w.-]*", project, re.ASCII)
+    if not plain or not all(re.fullmatch(r"\w+(\.\.\.\w+)?", str(part or ""), re.ASCII) for part in path):
+        return None
+    return "/".join([forge.rstrip("/"), project, *map(str, path)])
 
 
 def slug(text: str) -> str:

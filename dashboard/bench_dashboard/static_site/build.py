@@ -1,5 +1,6 @@
 """Writing every page that can be reached, on all cores if there are many."""
 
+import gc
 import multiprocessing
 import os
 import signal
@@ -24,7 +25,7 @@ _MAX_PROCESSES = 8
 
 
 class Written(NamedTuple):
-    """`last` is how many runs each history shows at most."""
+    """`last` is how many runs a benchmark's history shows, or more if it has a shift. Other metrics may show fewer."""
 
     pages: int
     size: int
@@ -43,7 +44,7 @@ def write_site(db: str, project: str, folder: Path, options: Options, last: int 
     """One project of the store at the URL `db`. The folder is left as it was unless all of the site is written."""
     with replacing(folder, project) as new, closing(Database(db)) as database:
         drawer = Drawer(database, options, project, last)
-        pages = _write_pages(drawer, _Job(db, options, project, drawer.plan.last, new))
+        pages = _write_pages(drawer, _Job(db, options, project, last, new))
         own = files(__package__) / "files"
         for source in (*assets.sources().values(), own / "site.js", own / "site.css"):
             _write(new / "static" / source.name, source.read_bytes())
@@ -61,7 +62,7 @@ def _write_pages(drawer: Drawer, job: _Job) -> int:
         while waiting:
             if pool is None and len(waiting) >= _MANY_PAGES:
                 processes = min(os.cpu_count() or 1, _MAX_PROCESSES)
-                pool = ProcessPoolExecutor(processes, multiprocessing.get_context("spawn"), _leave_interrupts)
+                pool = ProcessPoolExecutor(processes, multiprocessing.get_context("spawn"), _start_process)
                 stack.callback(pool.shutdown, cancel_futures=True)
             links: Iterable[set[Page]] = (
                 pool.map(partial(_write_elsewhere, job), waiting, chunksize=8)
@@ -84,9 +85,11 @@ def _write(path: Path, content: bytes) -> None:
     path.write_bytes(content)
 
 
-def _leave_interrupts() -> None:
-    """Ctrl-C reaches every process, and the first one stops the others."""
+def _start_process() -> None:
+    # Ctrl-C reaches every process, and the first one stops the others.
     signal.signal(signal.SIGINT, signal.SIG_IGN)
+    # Each page makes many short-lived objects, and every collection would walk all that the process remembers.
+    gc.set_threshold(100_000)
 
 
 _drawers: list[Drawer] = []

@@ -18,10 +18,12 @@ from starlette.datastructures import QueryParams
 
 from bench_dashboard import pages
 from bench_dashboard.access import Reader
+from bench_dashboard.findings import Findings
 from bench_dashboard.memo import Later
 from bench_dashboard.site import Options, Site
 from bench_dashboard.static_site.packing import packed
 from bench_dashboard.static_site.plan import Page, Plan
+from bench_dashboard.static_site.still import StillStore
 from bench_dashboard.table import Table
 from bench_dashboard.view import Address, View
 from bench_db import Database
@@ -38,10 +40,12 @@ class Drawer:
     def __init__(self, database: Database, options: Options, project: str, last: int | None) -> None:
         self.prefix = f"/{secrets.token_hex(8)}"
         self.site = Site(database, replace(options, root_path=self.prefix, private=False))
+        self.site.store = StillStore(database)
+        self.site.findings = Findings(self.site.store, options.policy)
         self.project = project
         self.plan = Plan(self.site, project, last)
         self.target = lru_cache(maxsize=2**14)(self._target)
-        self._link = re.compile(rf'( [\w-]+=)?"({self.prefix}[^"]*)"')
+        self._link = re.compile(f'"({self.prefix}[^"]*)"')
 
     def draw(self, page: Page) -> tuple[bytes, set[Page]]:
         """A page's file, and the pages that it links to."""
@@ -53,16 +57,17 @@ class Drawer:
         up = "../" * page.file.count("/")
 
         def point(link: re.Match[str]) -> str:
-            """In an attribute, or in a chart's JSON. An `a` without its `href` is plain text."""
-            attribute = link[1] or ""
-            other, address = self.target(html.unescape(link[2]) if attribute else link[2])
+            """In an attribute, or in a chart's JSON."""
+            in_attribute = link.string[link.start() - 1] == "="
+            other, address = self.target(link[1].replace("&amp;", "&"))
             if address is None:
-                return "" if attribute else "null"
+                return self.prefix if in_attribute else "null"
             if other:
                 linked.add(other)
-            return f'{attribute}"{html.escape(up + address) if attribute else up + address}"'
+            return f'"{html.escape(up + address) if in_attribute else up + address}"'
 
-        text = self._link.sub(point, bytes(response.body).decode())
+        # An `a` without its `href` is plain text.
+        text = self._link.sub(point, bytes(response.body).decode()).replace(f" href={self.prefix}", "")
         return packed(text, view.tables, view.file_name, up).encode(), linked
 
     def _target(self, link: str) -> tuple[Page | None, str | None]:
@@ -94,7 +99,7 @@ class StaticView(View):
         return "all" if name == "verdict" and self._unfolded else super().asked(name)
 
     def offers(self, link: str) -> bool:
-        return self._drawer.target(html.unescape(link))[1] is not None
+        return self._drawer.target(str(link).replace("&amp;", "&"))[1] is not None
 
     def arranged(self, table: Table[T]) -> Table[T]:
         return replace(table, whole=True)

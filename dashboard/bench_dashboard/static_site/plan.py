@@ -19,12 +19,11 @@ from bench_core.analysis.trials import as_reported
 from bench_core.records import OPS
 from bench_core.store import metric_of
 from bench_dashboard.findings import key_of
+from bench_dashboard.pages.shifts import MAX_WINDOW
 from bench_dashboard.site import Site
 from bench_dashboard.view import slug
 
-MAX_LAST = 5000
-
-_HISTORY_POINTS = 600_000
+_HISTORY_POINTS, _FEWEST_RUNS, _METRICS_SHARE = 300_000, 50, 0.25
 _PULL_ROWS, _FEWEST_PULLS = 100_000, 20
 _RECENT_ROWS, _FEWEST_RECENT = 10_000, 5
 _EVIDENCE_ROWS = 50
@@ -89,8 +88,16 @@ class Plan:
 
     @cached_property
     def last(self) -> int:
-        lines = max(len(self._series) * len(self._measured), 1)
-        return self._last or min(max(_HISTORY_POINTS // lines // 100 * 100, WINDOW), MAX_LAST)
+        """How many runs the history of a benchmark's own result shows."""
+        lines = sum(_METRICS_SHARE if metric else 1 for *_, metric in self._series) * len(self._measured)
+        return self._last or _rounded(_HISTORY_POINTS / max(lines, 1))
+
+    def _window(self, name: str, metric: str) -> int:
+        """A history reaches back far enough to show what the list of shifts says of it."""
+        if self._last:
+            return self._last
+        usual = _rounded(self.last * _METRICS_SHARE) if metric else self.last
+        return WINDOW if usual < WINDOW and (name, metric) in self._shifted else usual
 
     def _list(self, path: str, query: QueryParams) -> Page:
         names = _LISTS[path]
@@ -108,7 +115,7 @@ class Plan:
         # Without the form that chooses among them, every testbed is drawn.
         every = [("testbed", label) for label in self._testbeds if len(self._testbeds) > 1]
         file = _file("/benchmarks", [(key, value) for key, value in named if value not in ("", OPS)], ".html")
-        return Page("/benchmark", (*named, *every, ("last", str(self.last))), file)
+        return Page("/benchmark", (*named, *every, ("last", str(self._window(name, metric)))), file)
 
     def _pull(self, number: int, query: QueryParams) -> Page | None:
         if number not in self._pushes:
@@ -139,6 +146,11 @@ class Plan:
         """By name, unit and metric. A metric has one page, whatever its unit."""
         own = {(each.name, metric_of(each).shown_unit, "") for each in self._store.series(self._project)}
         return own | {(each.name, "", each.metric or "") for each in self._store.series(self._project, metrics=True)}
+
+    @cached_property
+    def _shifted(self) -> set[tuple[str, str]]:
+        trends = [self._site.findings.trend(self._project, testbed).now() for testbed in self._measured]
+        return {(shift.name, shift.metric or "") for trend in trends for each in trend.groups for shift in each.shifts}
 
     @cached_property
     def _units(self) -> dict[str, str]:
@@ -180,6 +192,10 @@ class Plan:
             found += self._store.runs(self._project, testbed=testbed, mainline=True, last=1)
         numbers = {stored.pr for stored in found}
         return {*map(key_of, found), *(key for key, number in self._standing.items() if number in numbers)}
+
+
+def _rounded(runs: float) -> int:
+    return min(max(int(runs) // _FEWEST_RUNS, 1) * _FEWEST_RUNS, MAX_WINDOW)
 
 
 def _picked(query: QueryParams, *names: str) -> list[tuple[str, str]]:
