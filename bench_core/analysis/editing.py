@@ -123,7 +123,7 @@ class Editor:
         ]
 
     def find(self, named: str, testbed: str | None = None) -> tuple[Literal["run", "comparison"], int]:
-        """The one record that `run:12`, `comparison:3`, `12` or a commit means. A commit means its run, if it has one."""
+        """The one record that `run:12`, `comparison:3`, `12` or a commit means. Of a commit, runs come first."""
         items = [item for item in self.store.contents(self.project) if _is_named(named, item.kind, item.id)]
         found = {(item.kind, item.id): "by its number" for item in items}
         at_commit = self.store.runs(self.project, testbed=testbed, commits=[named]) or self.store.comparisons(

@@ -59,7 +59,11 @@ def delete(context: Context, frontend: Frontend, request: EditRequest, named: st
         if request.undo:
             return _undo(editor, editor.deletions_of(named, testbed), f"deletion of {named!r}")
         kind, number = editor.find(named, testbed)
-        return [_done(*editor.delete(kind, number)), f"To bring it back: bench delete {kind}:{number} --undo"]
+        edit, new = editor.delete(kind, number)
+        if (gone := edit.delete) and kind == "run" and gone.commit:
+            for other in editor.store.comparisons(editor.project, testbed=gone.testbed, commit=gone.commit):
+                frontend.tell(f"note: comparison:{other.id} is of the same commit. Delete it too if it is bad as well.")
+        return [_done(edit, new), f"To bring it back: bench delete {kind}:{number} --undo"]
 
 
 @contextmanager

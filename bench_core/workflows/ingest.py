@@ -8,6 +8,7 @@ from pydantic import ValidationError
 
 from bench_core import wording
 from bench_core.analysis.policies import with_policy
+from bench_core.edits import deleted_keys
 from bench_core.errors import BenchError
 from bench_core.formats import find_files, read_file
 from bench_core.formats.problems import explain
@@ -18,7 +19,7 @@ from bench_core.project.provenance import Overrides, Provenance
 from bench_core.project.rules import is_proposed
 from bench_core.project.settings import declared_metrics
 from bench_core.records import DETACHED, Comparison, Run
-from bench_core.store import Receipt
+from bench_core.store import Receipt, Store, record_key
 from bench_core.workflows.frontend import Frontend
 from bench_core.workflows.policy import speaks_for
 
@@ -69,7 +70,7 @@ def ingest(
                 rest = ", nor were the files after it" if position < len(paths) else ""
                 raise BenchError(f"{path} was not stored{rest}: {error}") from error
             announce(StoredFile(path, records, receipts))
-            for hint in _hints(records, declared):
+            for hint in [*_hints(records, declared), *_deleted(store, records, receipts)]:
                 frontend.tell(f"note: {path} {hint}")
     problem = f"{refused} of {len(paths)} files could not be read, and nothing of those is stored"
     return BenchError(problem) if refused else None
@@ -117,6 +118,16 @@ def _hints(records: Sequence[Run | Comparison], declared: Sequence[Metric]) -> l
             f"does not say which way is better for {_listed(guessed)}. Lower is, unless [tool.bench.metrics] says"
         )
     return hints
+
+
+def _deleted(store: Store, records: Sequence[Run | Comparison], receipts: Sequence[Receipt]) -> list[str]:
+    old = [(record, receipt) for record, receipt in zip(records, receipts, strict=True) if not receipt.new]
+    keys = deleted_keys(store.edits(old[0][0].project)) if old else set()
+    return [
+        f"holds a {receipt.kind} that was deleted. `bench delete {receipt.kind}:{receipt.id} --undo` brings it back"
+        for record, receipt in old
+        if keys and record_key(record) in keys
+    ]
 
 
 def _listed(names: set[str]) -> str:

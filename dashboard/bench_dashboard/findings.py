@@ -10,8 +10,7 @@ from functools import partial
 from typing import Any
 
 from bench_core.analysis import pulls
-from bench_core.analysis.baselines import NoBaselineError, against_latest, between_runs, latest_run
-from bench_core.analysis.conditions import Conditions, obstacles
+from bench_core.analysis.baselines import NoBaselineError, against_latest, between_runs
 from bench_core.analysis.headlines import outcome
 from bench_core.analysis.health import Health, read_health
 from bench_core.analysis.policies import project_policy
@@ -121,16 +120,6 @@ class Findings:
             return self.comparison(stored.id)
         judge = partial(pulls.against_base, self._store, stored, self.policy(stored.project))
         return self._comparisons.get(("base", stored.id), self._revision(stored), judge)
-
-    def latest_run(self, stored: Stored, head: Conditions) -> RunSummary:
-        """The default branch's newest run if it can be compared, or else `NoBaselineError` with the reason."""
-        try:
-            latest = latest_run(self._store, stored.project, stored.testbed, head)
-        except NoBaselineError as error:
-            raise NoBaselineError("the default branch has no run on this testbed") from error
-        if differences := obstacles(latest, head):
-            raise NoBaselineError(f"its runs differ: {', '.join(differences)}")
-        return latest
 
     def against_head(self, stored: Stored, latest: RunSummary) -> Comparison:
         if isinstance(stored, RunSummary):

@@ -1,6 +1,6 @@
 """Storing edits, and what follows from them for the listings."""
 
-from sqlalchemy import Connection, delete, insert, select
+from sqlalchemy import Connection, delete, insert, or_, select
 
 from bench_core.edits import Edit, deleted_keys, in_order
 from bench_db import schema
@@ -20,8 +20,6 @@ def hide_deleted(connection: Connection, project_id: int) -> None:
     twins = select(schema.run_keys.c.run_id).where(schema.run_keys.c.digest.in_(digests))
     for table, hidden in schema.HIDDEN.items():
         own = select(table.c.id).filter_by(project_id=project_id)
-        named = table.c.digest.in_(digests)
-        if table is schema.runs:
-            named |= table.c.id.in_(twins)
+        named = or_(table.c.digest.in_(digests), table.c.id.in_(twins if table is schema.runs else []))
         connection.execute(delete(hidden.table).where(hidden.in_(own)))
         connection.execute(insert(hidden.table).from_select([hidden], own.where(named)))

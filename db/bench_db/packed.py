@@ -32,6 +32,11 @@ def pack_ratios(ids: Sequence[int], ratios: Iterable[Sequence[Ratio | None]]) ->
     return pack_values(slots, list(moved.values())) if found else None
 
 
+def unpack_ids(packed: bytes) -> list[int]:
+    ids: list[int] = np.frombuffer(packed, "<i4").tolist()
+    return ids
+
+
 def unpack_values(runs: Sequence[Packed | None], series: Mapping[int, Series]) -> dict[Series, Floats]:
     """Shape `[runs]`, for each of `series` that has a value."""
     line_of = _lines(series)
@@ -68,5 +73,5 @@ def _lines(series: Mapping[int, Series]) -> NDArray[np.intp]:
 
 
 def _filled(table: Floats, series: Mapping[int, Series]) -> dict[Series, Floats]:
-    empty = np.isnan(table).reshape(len(table), -1).all(axis=1)
-    return {one: table[line] for line, one in enumerate(series.values()) if not empty[line]}
+    present = np.count_nonzero(~np.isnan(table).reshape(len(table), -1), axis=1)
+    return {one: table[line] for line, one in enumerate(series.values()) if present[line]}

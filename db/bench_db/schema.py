@@ -20,6 +20,7 @@ from sqlalchemy import (
     Text,
     TypeDecorator,
     UniqueConstraint,
+    text,
 )
 
 from bench_core import records
@@ -135,6 +136,9 @@ series = Table(
     UniqueConstraint("project_id", "digest"),
 )
 
+# Spelt out, since a planner must see that a query's condition is the index's.
+UNMEASURED = text("status <> 'measured'")
+
 results = Table(
     "results",
     metadata,
@@ -146,6 +150,7 @@ results = Table(
     Column("note", Text),
     *(Column(name, Double) for name in STATISTICS),
     Column("rounds", BigInteger),
+    Index("unmeasured_results", "run_id", "series_id", "status", sqlite_where=UNMEASURED, postgresql_where=UNMEASURED),
     sqlite_with_rowid=False,
 )
 

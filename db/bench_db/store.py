@@ -182,7 +182,7 @@ class SqlStore:
         rows = self._rows(query.where(table.c.series_id.in_(names)))
         if renamed:
             stored = [names[row["series_id"]] for row in rows]
-            changes = renamed.changes([row["id"] for row in rows])
+            changes = [layout.changes for layout in renamed.layouts([row["id"] for row in rows])]
             rows = [row for row, old, new in zip(rows, stored, changes, strict=True) if new.get(old, old) == name]
         fields = [column.name for column in columns]
         return [
@@ -289,7 +289,7 @@ class SqlStore:
 
     def _series(self, project: str, metrics: bool, *shortcut: Any) -> dict[int, Series]:
         """Where nothing is edited, only those that pass `shortcut` are read."""
-        if edited := self._edited(project):
+        if (edited := self._edited(project)) and edited.changes_series:
             return edited.series(metrics, self.revision(project, None))
         return read_series(self.database, metrics, in_project(schema.SERIES[metrics], project), *shortcut)
 
@@ -304,7 +304,8 @@ class SqlStore:
         if missing := [run_id for run_id in run_ids if run_id not in rows]:
             raise NotFoundError(f"the store has no run {missing[0]}")
         packed = [None if rows[run_id]["series_ids"] is None else dict(rows[run_id]) for run_id in run_ids]
-        table, found = schema.SERIES[metrics], {}
+        table = schema.SERIES[metrics]
+        found: dict[Series, Floats] = {}
         for project in sorted({row["name"] for row in rows.values() if row["series_ids"]}):
             edited = self._edited(project)
             conditions = [in_project(table, project)]

@@ -44,7 +44,8 @@ def add_records(connection: Connection, records: Iterable[tuple[Storable, dateti
 
 
 def _find(connection: Connection, table: Table, digest: bytes) -> int | None:
-    return connection.scalar(select(table.c.id).where(table.c.digest == digest))
+    found: int | None = connection.scalar(select(table.c.id).where(table.c.digest == digest))
+    return found
 
 
 def _add_edit(connection: Connection, edit: Edit) -> Receipt:

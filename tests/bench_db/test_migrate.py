@@ -8,7 +8,9 @@ from contextlib import closing
 import pytest
 from sqlalchemy import Pool, event, insert, inspect, select, text
 
+from bench_core.analysis.editing import Editor
 from bench_core.records import Reading, Result
+from bench_core.store import record_key
 from bench_db import Database, SqlStore, UnavailableError, copy_store, migrate, schema
 from tests.released.compatible import DATA, losses, pinned
 from tests.released.test_stored_data import contents
@@ -122,7 +124,9 @@ def test_a_read_only_store_is_read_and_copied_as_it_is_until_another_upgrades_it
         store = SqlStore(read_only)
         assert is_whole(read_only)
         assert store.series(PROJECT, metrics=True) == store.history(PROJECT, "a", "points", metric="score") == []
-        assert store.values([1], metrics=True) == {}
+        assert store.values([1], metrics=True) == store.ratios([1]) == {}
+        assert (store.edits(PROJECT), store.policy(PROJECT), store.is_deleted("run", 1)) == ([], None, False)
+        assert store.contents(PROJECT)[0].key == record_key(store.run(1))
         with pytest.raises(UnavailableError, match="needs an upgrade to store format"):
             store.add([MEASURED])
         copy_store(read_only, copy)
@@ -132,6 +136,40 @@ def test_a_read_only_store_is_read_and_copied_as_it_is_until_another_upgrades_it
         with closing(Database(url)) as writer:
             SqlStore(writer).add([MEASURED])
         assert [series.metric for series in store.series(PROJECT, metrics=True)] == ["score"]
+
+
+def test_a_store_with_metrics_but_no_edits_is_read_as_it_is_and_upgraded_by_its_first_edit(tmp_path):
+    file = str(tmp_path / "v0002.db")
+    with closing(Database(file)) as database:
+        SqlStore(database).add([MEASURED])
+        with database.writing() as writer:
+            for table in (table for table, version in schema.ADDED_IN.items() if version > "v0002"):
+                table.drop(writer)
+            writer.execute(text("DROP INDEX unmeasured_results"))
+            writer.execute(text(f"UPDATE {migrate.VERSION_TABLE} SET version_num = 'v0002'"))
+    with closing(Database(file, upgrade=False)) as database, closing(Database(str(tmp_path / "copy.db"))) as copy:
+        store = SqlStore(database)
+        assert [line[0] for line in store.values([1], metrics=True).values()] == [-1]
+        assert [item.whole_key for item in store.contents(PROJECT)] == [record_key(MEASURED, metrics=True)]
+        assert copy_store(database, copy)["readings"] == 1
+        assert state(file)[0] == "v0002"
+        Editor(store, PROJECT).delete("run", 1)
+        assert store.runs(PROJECT) == []
+
+
+def test_a_store_in_a_read_only_folder_is_read_with_no_file_beside_it(tmp_path, monkeypatch):
+    (folder := tmp_path / "odd #%41").mkdir()
+    file = str(folder / "backup.db")
+    with closing(Database(file)) as database:
+        SqlStore(database).add([MEASURED])
+    # A folder's mode would not stop root, and a read-only mount needs root.
+    monkeypatch.setattr("os.access", lambda path, mode: False)
+    with closing(Database(file)) as database:
+        with database.snapshot() as connection:
+            assert connection.scalar(select(schema.runs.c.id)) == 1
+            assert [path.name for path in folder.iterdir()] == ["backup.db"]
+        with pytest.raises(UnavailableError, match="readonly"):
+            SqlStore(database).add([make_run()])
 
 
 def test_a_run_that_the_release_stored_gains_metrics_and_a_server_can_tell(url):

@@ -2,7 +2,6 @@
 
 import itertools
 import math
-import uuid
 from contextlib import closing
 from datetime import UTC, datetime, timedelta
 
@@ -11,40 +10,9 @@ import pytest
 
 from bench_core import api
 from bench_core.records import Environment, Hotspot, MetricChange, Reading, Result, Side, Verdict
-from bench_core.remote import RemoteStore
 from bench_core.store import NotFoundError, Series, every_result
 from bench_db import Database, SqlStore
-from tests.server import live_server
-from tests.stored import DATABASES, START, empty_database, make_comparison, make_row, make_run, sha
-
-
-@pytest.fixture(scope="module", params=[*DATABASES, "server"])
-def open_for(request, tmp_path_factory):
-    folder = tmp_path_factory.mktemp("store")
-    if request.param == "server":
-        with live_server(folder) as server:
-            yield lambda project: RemoteStore(server.url, server.token(project))
-    else:
-        with closing(Database(empty_database(request.param, folder))) as database:
-            yield lambda project: SqlStore(database)
-
-
-@pytest.fixture
-def project():
-    return f"acme/{uuid.uuid4().hex}"
-
-
-@pytest.fixture
-def store(open_for, project):
-    opened = open_for(project)
-    yield opened
-    if isinstance(opened, RemoteStore):
-        opened.close()
-
-
-@pytest.fixture
-def add(store, project):
-    return lambda *records: [r.id for r in store.add([record.replace(project=project) for record in records])]
+from tests.stored import START, make_comparison, make_row, make_run, sha
 
 
 def test_a_run_comes_back_exactly_as_it_was_stored(store, project):

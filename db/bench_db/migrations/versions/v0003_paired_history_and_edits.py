@@ -22,6 +22,9 @@ def _project() -> sa.Column[int]:
 
 
 def upgrade() -> None:
+    unmeasured = sa.text("status <> 'measured'")
+    columns = ["run_id", "series_id", "status"]
+    op.create_index("unmeasured_results", "results", columns, sqlite_where=unmeasured, postgresql_where=unmeasured)
     op.create_table("pairings", _key("run_id", "runs"), *_needed(commits=sa.Text))
     for name in ("run_ratios", "reading_ratios"):
         op.create_table(name, _key("run_id", "runs"), *_needed(series_ids=sa.LargeBinary, numbers=sa.LargeBinary))
