@@ -7,7 +7,7 @@ PYTEST := $(BIN)/pytest --numprocesses $(or $(JOBS),3) --dist loadfile --no-load
 AGREEMENT := tests/evaluation/peers/test_agreement.py
 # What `make quick` does not even import.
 SLOW := actions bench_core/measure docs/test_examples.py evaluation examples test_views_agree.py \
-	bench_cli/test_init.py bench_cli/test_result_commands.py bench_core/workflows/test_deliver.py \
+	bench_cli/test_edit.py bench_cli/test_init.py bench_cli/test_result_commands.py bench_core/workflows/test_deliver.py \
 	bench_dashboard/static_site bench_core/analysis/test_frames.py \
 	bench_dashboard/test_browser.py bench_dashboard/test_pages.py bench_dashboard/test_server.py \
 	rlcore/collectors/test_collection.py rlcore/collectors/test_distributed.py rlcore/losses/test_learning.py

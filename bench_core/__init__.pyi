@@ -3,6 +3,7 @@ from .analysis.frames import comparisons_frame, results_frame
 from .analysis.history import BenchmarkHistory, Entry, read_histories
 from .analysis.runs import compare_fixed, compare_runs
 from .analysis.shifts import Shift, ShiftGroup, find_shifts
+from .edits import Accept, Delete, Edit, Rename
 from .errors import BenchError
 from .formats import find_files, read_comparison, read_file, read_run
 from .project.policy import Policy, failing_rows
@@ -26,15 +27,17 @@ from .records import (
     Side,
     Stack,
     Status,
+    StoredPolicy,
     Trial,
     Verdict,
 )
 from .remote import RemoteStore
 from .report.export import results_as_csv, results_as_json
 from .report.markdown import render_markdown
-from .store import ComparisonSummary, NotFoundError, Point, Receipt, RunSummary, Series, Store, every_result
+from .store import ComparisonSummary, Item, NotFoundError, Point, Receipt, RunSummary, Series, Store, every_result
 
 __all__ = [
+    "Accept",
     "BenchError",
     "BenchmarkHistory",
     "Cause",
@@ -43,9 +46,12 @@ __all__ = [
     "Comparison",
     "ComparisonSummary",
     "Declared",
+    "Delete",
+    "Edit",
     "Entry",
     "Environment",
     "Hotspot",
+    "Item",
     "Method",
     "MetricChange",
     "MetricVerdict",
@@ -58,6 +64,7 @@ __all__ = [
     "Reading",
     "Receipt",
     "RemoteStore",
+    "Rename",
     "Result",
     "Row",
     "Run",
@@ -71,6 +78,7 @@ __all__ = [
     "Stack",
     "Status",
     "Store",
+    "StoredPolicy",
     "Trial",
     "Verdict",
     "against_baseline",

@@ -50,6 +50,7 @@ def _original(tmp_path_factory):
         for testbed in ("cpu", "gpu")
         for number in range(10)
     ]
+    history.append(make_run(10, {"test_read_unpacked": 2}, project=NAME, branch="rename"))
     with closing(Database(str(project.folder / ".bench" / "bench.db"))) as database:
         SqlStore(database).add([*history, make_comparison(project=NAME)])
     return project.folder
