@@ -19,8 +19,8 @@ import yaml
 
 from tests.actions.cache import Cache
 from tests.actions.expressions import expand, holds, text
-from tests.actions.origin import Origin, Trigger
-from tests.github_server import READ_ONLY_TOKEN, REPOSITORY, TOKEN, GitHub
+from tests.actions.origin import Origin, Trigger, git
+from tests.github_server import REPOSITORY, GitHub
 
 ROOT = Path(__file__).parents[2]
 
@@ -87,6 +87,7 @@ class Runner:
         source = trigger.payload.get("pull_request", {}).get("head", {}).get("repo", {}).get("full_name")
         fork = source not in (None, REPOSITORY)
         event = {"event": trigger.payload, "event_name": trigger.name, "sha": trigger.sha, "base_ref": "main"}
+        event["ref"] = trigger.ref
         context = {
             "github": {**event, "repository": REPOSITORY, "actor": actor, "run_id": run_id},
             "vars": variables or {},
@@ -102,8 +103,8 @@ class Runner:
         done = {}
         for key, spec in run.workflow["jobs"].items():
             needs = {name: done[name] for name in done if name in listed(spec.get("needs", []))}
-            writes = not run.context["fork"] and spec["permissions"].get("pull-requests") == "write"
-            github = {**run.context["github"], "token": TOKEN if writes else READ_ONLY_TOKEN}
+            granted = dict.fromkeys(spec["permissions"], "read") if run.context["fork"] else spec["permissions"]
+            github = {**run.context["github"], "token": run.github.job_token(granted), "run_attempt": run.attempt}
             context = {**run.context, "needs": needs, "github": github}
             done[key] = {"result": "skipped", "outputs": {}}
             if not holds(spec.get("if"), context, failed=any(each["result"] != "success" for each in needs.values())):
@@ -112,7 +113,7 @@ class Runner:
             for matrix in matrices(spec, context):
                 name = " ".join([expand(spec.get("name", key), context), *map(str, matrix.values())])
                 if name not in run.jobs or run.jobs[name].failed_steps:
-                    run.jobs[name] = job = self._start(name, run, spec["permissions"])
+                    run.jobs[name] = job = self._start(name, run, granted)
                     job.failed_steps += ["Set up job"] * (name in lose)
                     inner = {**context, "matrix": matrix, "env": expand(spec.get("env", {}), context)}
                     job.outputs = expand(spec.get("outputs", {}), self._steps(job, spec["steps"], inner, {}))
@@ -154,6 +155,9 @@ class Runner:
             "PIP_NO_DEPS": "1",
             "PIP_NO_BUILD_ISOLATION": "0",  # pip reads this one inverted
         }
+        if permissions.get("id-token") == "write":
+            env["ACTIONS_ID_TOKEN_REQUEST_URL"] = f"{github.origin}/identity?api-version=2.0"
+            env["ACTIONS_ID_TOKEN_REQUEST_TOKEN"] = github.job_token({"id-token": "write"})
         return Job(name, run, permissions, folder, env)
 
     def _steps(self, job, steps, context, env):
@@ -195,9 +199,13 @@ class Runner:
         run = job.run
         match name.partition("@")[0]:
             case "actions/checkout":
-                assert job.permissions["contents"] == "read"
+                assert job.permissions["contents"] in ("read", "write")
                 commit = run.origin.tip(inputs["ref"]) if inputs.get("ref") else run.trigger.sha
                 run.origin.check_out(job.folder / "workspace", commit, int(inputs.get("fetch-depth", 1)))
+                if run.github.hosted:
+                    git(
+                        job.folder / "workspace", "remote", "set-url", "origin", f"{run.github.origin}/{REPOSITORY}.git"
+                    )
             case "actions/setup-python" if inputs.get("update-environment") != "false":
                 subprocess.run([sys.executable, "-m", "venv", "--without-pip", job.folder / "python"], check=True)
                 job.env["PATH"] = f"{job.folder / 'python' / 'bin'}{os.pathsep}{job.env['PATH']}"
@@ -208,6 +216,10 @@ class Runner:
                 for path in pattern.parent.glob(pattern.name):
                     target.mkdir(parents=True, exist_ok=True)
                     shutil.copy(path, target)
+            case "actions/upload-pages-artifact":
+                packed = subprocess.check_output(["tar", "-c", "-C", inputs["path"], "--exclude=.[^/]*", "."])
+                run.github.artifacts[key := next(run.github.ids)] = packed
+                return {"artifact_id": key}
             case "actions/download-artifact":
                 assert inputs["merge-multiple"] == "true"
                 assert "run-id" not in inputs or (inputs["github-token"] and job.permissions["actions"] == "read")

@@ -73,6 +73,11 @@ def test_pull_request_target_is_refused_before_anything_is_measured(tmp_path):
         ("pull_request", {"CACHE": "no"}),
         ("push", {"STAGE": "plan"}),
         ("workflow_run", {"STAGE": "measure"}),
+        ("pull_request", {"STAGE": "archive"}),
+        ("pull_request", {"STAGE": "publish"}),
+        ("merge_group", {"STAGE": "alert"}),
+        ("pull_request_target", {"STAGE": "archive"}),
+        ("push", {"ARCHIVE": "yes"}),
     ],
 )
 def test_inputs_that_would_be_misread_or_gate_only_a_part_are_refused(tmp_path, event, inputs):

@@ -13,17 +13,20 @@ from tests.github_server import REPOSITORY
 from tests.programs import require
 
 ACTION = load(ROOT / "action.yml")
-PLAN = Plan("acme/rlcore-bench@v1", "release+1", "3.12", 'pip install -e ".[a]"\necho ready', "my lib: 1")
+PLAN = Plan("acme/rlcore-bench@v1", "release+'1", "3.12", 'pip install -e ".[a]"\necho ready', "my lib: 1")
 
 
-@pytest.fixture(scope="module", params=["ours", 1, 3], ids=["ours", "from init", "with shards"])
+KINDS = {"from init": {}, "with shards": {"shards": 3, "archive": True}, "with pages": {"archive": True, "pages": True}}
+
+
+@pytest.fixture(scope="module", params=["ours", *KINDS])
 def folder(request, tmp_path_factory):
     if request.param == "ours":
         return ROOT / ".github" / "workflows"
     root = tmp_path_factory.mktemp("repository")
     git(root, "init", "--quiet")
     (root / ".github" / "workflows").mkdir(parents=True)
-    for name, text in workflows(replace(PLAN, shards=request.param)).items():
+    for name, text in workflows(replace(PLAN, **KINDS[request.param])).items():
         (root / ".github" / "workflows" / name).write_text(text)
     return root / ".github" / "workflows"
 
@@ -46,7 +49,7 @@ def test_actionlint_passes_on_the_steps_of_the_action(tmp_path):
 
 
 def test_shellcheck_passes_on_the_scripts_of_the_action():
-    done = subprocess.run([require("shellcheck"), *(ROOT / "action").iterdir()], capture_output=True, text=True)
+    done = subprocess.run([require("shellcheck"), *(ROOT / "action").glob("*.sh")], capture_output=True, text=True)
     assert done.returncode == 0, done.stdout + done.stderr
 
 
@@ -57,12 +60,21 @@ def test_no_expression_is_put_into_a_shell_line(folder):
 
 
 def test_jobs_have_least_permissions_a_concurrency_group_and_no_stored_credentials(folder):
+    archives = "archive" in load(folder / "bench-default-branch.yml")["jobs"]
+    writes = {
+        "compare": ["pull-requests"],
+        "comment": ["pull-requests"],
+        "archive": ["contents"],
+        "alert": ["contents"] * archives + ["issues"],
+        "publish": ["id-token", "pages"],
+    }
     for path in folder.iterdir():
         workflow = load(path)
         for key, job in workflow["jobs"].items():
             granted = job.get("permissions", workflow["permissions"])
-            comments = key in ("compare", "comment")
-            assert [scope for scope in granted if granted[scope] == "write"] == ["pull-requests"] * comments
+            assert [scope for scope in granted if granted[scope] == "write"] == writes.get(key, [])
+            if key in writes:
+                assert not any("run" in step or "setup-python" in step["uses"] for step in job["steps"])
             assert "concurrency" in job or "concurrency" in workflow
             checkouts = [step for step in job["steps"] if step.get("uses", "").startswith("actions/checkout@")]
             assert [step["with"]["persist-credentials"] for step in checkouts] in ([False], [False] * (key != "plan"))
@@ -89,6 +101,16 @@ def test_a_pull_requests_code_runs_without_secrets_and_never_in_the_job_that_may
     jobs = load(folder / "bench-pull-request.yml")["jobs"]
     assert [key for key in jobs if any("run" in step for step in jobs[key]["steps"])] == ["measure"]
     assert [key for key in jobs if "secrets." in str(jobs[key])] == ["compare"]
+
+
+@pytest.mark.parametrize("archive", [False, True])
+@pytest.mark.parametrize(("ref", "starts"), [("refs/heads/main", True), ("refs/heads/feature", False)])
+def test_a_run_started_by_hand_on_another_branch_starts_no_job_that_may_write(tmp_path, archive, ref, starts):
+    plan = Plan("./", "main", "3.11", "true", archive=archive)
+    (tmp_path / "history.yml").write_text(workflows(plan)["bench-default-branch.yml"])
+    _, following, *rest = load(tmp_path / "history.yml")["jobs"].values()
+    assert holds(following["if"], {"github": {"ref": ref}}, failed=False) is starts
+    assert [(job["needs"], job.get("if")) for job in rest] == [("archive", None)] * archive
 
 
 @pytest.mark.parametrize(("state", "starts"), [("open", True), ("closed", False), (None, True)])
