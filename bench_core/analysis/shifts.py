@@ -53,6 +53,7 @@ class ShiftGroup(Record):
     run: RunSummary
     differences: tuple[str, ...] = Field(description="What changed there besides the code.")
     shifts: tuple[Shift, ...]
+    commits: int = Field(default=1, description="The measured commits in the range, without `previous`.")
 
 
 def find_shifts(
@@ -122,6 +123,7 @@ def grouped(lane: Timeline, every: Mapping[Series, Course], policy: Policy) -> l
             setting=lane.setting,
             previous=runs[previous],
             run=runs[index],
+            commits=index - previous,
             differences=() if all(each.paired for each in shifts) else _differences(runs, previous, index),
             shifts=tuple(sorted(shifts, key=lambda shift: (shift.rank, shift.name))),
         )

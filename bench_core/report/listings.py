@@ -15,7 +15,7 @@ from bench_core.store import RunSummary
 
 __all__ = ["history_listing", "shift_listing", "to_markdown", "to_terminal"]
 
-_TEXT_COLUMNS = ("Name", "Commit", "Date", "Note")
+_TEXT_COLUMNS = ("Name", "Commit", "Date", "Note", "Who", "Edit", "Reason")
 _MAX_MESSAGE = 60
 _CHAINED = "The level is chained from lock-step comparisons, so it does not depend on the machine. Shifts go by it."
 
@@ -95,6 +95,8 @@ def _has_shifted(history: BenchmarkHistory) -> bool:
 def shift_listing(group: ShiftGroup) -> Listing:
     run = group.run
     lines = [f"{run.commit_time or run.time:%Y-%m-%d} {_subject(run.message)}".rstrip()]
+    if group.commits > 1:
+        lines.append(f"That is the last of {group.commits} measured commits in this range.")
     if group.differences:
         lines.append(f"The cause may not be the code: {', '.join(group.differences)}.")
     if paired := sum(shift.paired for shift in group.shifts):
