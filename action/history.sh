@@ -47,7 +47,7 @@ archive() {
 
 ingest_run() {
   if [ ! -e "$FOLDER/fetched/run.json" ]; then
-    echo "::error::The measuring job's artifact is missing. If the artifact store is full, make room and re-run all jobs."
+    echo "::error::The measuring job left no run. If that job passed, the artifact store may be full."
     exit 2
   fi
   locally ingest "${fetched[@]}"

@@ -16,10 +16,7 @@ if [ "$MODE" = run ]; then
   options=(--format json)
   if [ "$INPUT_PAIRED" = true ]; then options+=(--paired ${INPUT_BUDGET:+--budget "$INPUT_BUDGET"}); fi
   "$TOOL/bin/bench" run "${options[@]}" "${arguments[@]}" > "$FOLDER/printed" || status=$?
-  if [ "$status" = 0 ]; then
-    mv "$FOLDER/printed" "$FOLDER/run.json"
-    FOLDER=$FOLDER "$TOOL/bin/python" -P "$GITHUB_ACTION_PATH/action/steps.py" save_comparisons
-  fi
+  if [ -s "$FOLDER/printed" ]; then FOLDER=$FOLDER "$TOOL/bin/python" -P "$GITHUB_ACTION_PATH/action/steps.py" save_run; fi
 else
   if [ -n "$INPUT_SHARD" ]; then
     options=(--output "$FOLDER/shard-$INPUT_SHARD.json" --shard "$INPUT_SHARD/$INPUT_COUNT")

@@ -12,6 +12,7 @@ from bench_core.github import pages
 from bench_core.github.client import connect
 from bench_core.github.job import repository_address, write_summary
 from bench_core.project.context import Context
+from bench_core.records import Status
 from bench_core.report.links import Links
 from bench_db import Database, SqlStore
 
@@ -27,10 +28,16 @@ def copy_recent_runs() -> None:
         SqlStore(database).add(server.run(summary.id) for summary in recent)
 
 
-def save_comparisons() -> None:
-    """What `bench run --paired` stored beside the run goes into the artifact and the summary."""
+def save_run() -> None:
+    """The printed run goes into the artifact, with the comparison that was stored beside it.
+
+    One in which every benchmark failed is kept too, although its job fails: it is what raises their alert.
+    """
     folder = Path(env["FOLDER"])
-    run = read_run(folder / "run.json")
+    run = read_run(folder / "printed")
+    if run.partial or not any(result.status in (Status.MEASURED, Status.FAILED) for result in run.results):
+        return
+    (folder / "printed").rename(folder / "run.json")
     with _own_store() as database:
         store = SqlStore(database)
         for summary in store.comparisons(run.project, testbed=run.testbed, commit=run.commit):
@@ -76,7 +83,7 @@ def _output(name: str, value: str) -> None:
 
 
 if __name__ == "__main__":
-    steps = {step.__name__: step for step in (copy_recent_runs, save_comparisons, find_site, check_site, deploy_site)}
+    steps = {step.__name__: step for step in (copy_recent_runs, save_run, find_site, check_site, deploy_site)}
     try:
         steps[sys.argv[1]]()
     except BenchError as error:

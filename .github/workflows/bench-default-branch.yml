@@ -47,7 +47,7 @@ jobs:
   # Opens an issue for a commit that made a benchmark slower or broke one, and closes it again.
   alert:
     needs: run
-    if: "github.ref == 'refs/heads/main'"
+    if: "!cancelled() && github.ref == 'refs/heads/main'"
     strategy:
       fail-fast: false
       matrix:

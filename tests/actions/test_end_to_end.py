@@ -7,11 +7,10 @@ import pytest
 
 from bench_core import read_comparison
 from tests.actions.origin import Origin, Trigger, finished, git
-from tests.actions.runner import ROOT, Runner
+from tests.actions.runner import ROOT
 from tests.bench_core.report.rendered import parse
 from tests.cli import bench
-from tests.github_server import BOT, REPOSITORY, TOKEN, github_server
-from tests.programs import require
+from tests.github_server import BOT, REPOSITORY, TOKEN
 from tests.server import live_server
 
 OURS = ROOT / ".github" / "workflows"
@@ -65,12 +64,6 @@ def costing(steps):
 
 
 @pytest.fixture(scope="module")
-def runner(tmp_path_factory):
-    require("bash")
-    return Runner(tmp_path_factory.mktemp("runner"))
-
-
-@pytest.fixture(scope="module")
 def dashboard(tmp_path_factory):
     with live_server(tmp_path_factory.mktemp("dashboard")) as server:
         yield server
@@ -82,12 +75,6 @@ def uploads(dashboard):
         "variables": {"BENCH_SERVER": dashboard.url},
         "secrets": {"BENCH_TOKEN": dashboard.token(REPOSITORY)},
     }
-
-
-@pytest.fixture
-def github():
-    with github_server() as server:
-        yield server
 
 
 @pytest.fixture

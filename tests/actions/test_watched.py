@@ -3,16 +3,14 @@
 import json
 import re
 
-import pytest
 from playwright.sync_api import expect, sync_playwright
 
 from bench_core.edits import Accept, Edit
 from tests.actions.origin import Origin, Trigger, finished, git
-from tests.actions.runner import Runner
 from tests.bench_core.report.rendered import parse
 from tests.bench_dashboard.test_browser import QUIET
 from tests.cli import bench
-from tests.github_server import REPOSITORY, SITE_PATH, github_server
+from tests.github_server import REPOSITORY, SITE_PATH
 from tests.programs import require
 from tests.projects import CLOCK, SUITE, takes
 from tests.server import live_server
@@ -55,18 +53,6 @@ class Hosted:
 
     def archived(self):
         return re.findall(r"-(run|comparison|edit)-", git(self.origin.folder, "ls-tree", "-r", "bench-data"))
-
-
-@pytest.fixture(scope="module")
-def runner(tmp_path_factory):
-    require("bash")
-    return Runner(tmp_path_factory.mktemp("runner"))
-
-
-@pytest.fixture
-def github():
-    with github_server() as server:
-        yield server
 
 
 def links_of(markdown):
@@ -136,19 +122,24 @@ def test_a_slowdown_from_its_pull_request_to_the_site_an_alert_and_recovery(runn
     assert hosted.archived().count("run") == 3
 
 
-def test_with_a_server_a_push_is_paired_with_its_last_run_and_a_label_accepts(runner, github, tmp_path):
+def test_with_a_server_a_label_accepts_a_slowdown_and_a_broken_suite_raises_an_alert(runner, github, tmp_path):
     hosted = Hosted(tmp_path, runner, github)
     origin = hosted.origin
     with live_server(tmp_path) as server:
         server.store.add([make_run(times={"test_suite.py::test_work": 1.0}, commit=origin.root)])
         slow = origin.commit("main", takes(2))
         github.merge_pull(7, origin.tip("main^"), slow, labels=["accept-slowdown"])
-        hosted.push(variables={"BENCH_SERVER": server.url}, secrets={"BENCH_TOKEN": server.token(REPOSITORY)})
+        uploads = {"variables": {"BENCH_SERVER": server.url}, "secrets": {"BENCH_TOKEN": server.token(REPOSITORY)}}
+        hosted.push(**uploads)
 
         assert server.store.runs(REPOSITORY)[-1].paired == (origin.root,)
         assert [(each.head, each.counts["slower"]) for each in server.store.comparisons(REPOSITORY)] == [(slow, 1)]
         assert [edit.accept.commit for edit in server.store.edits(REPOSITORY)] == [slow]
-    assert github.issues == []
+        assert github.issues == []
+
+        broken = origin.commit("main", {"lib.py": "def work():\n    raise KeyError('size')\n"})
+        hosted.push(failures={"run": ["Gate"]}, **uploads)
+    assert [issue["title"] for issue in github.issues] == [f"1 benchmark failing on cpu at {broken[:8]}"]
 
 
 def test_with_no_history_a_push_is_paired_with_its_parent_and_raises_its_alert(runner, github, tmp_path):

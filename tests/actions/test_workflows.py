@@ -109,8 +109,9 @@ def test_a_run_started_by_hand_on_another_branch_starts_no_job_that_may_write(tm
     plan = Plan("./", "main", "3.11", "true", archive=archive)
     (tmp_path / "history.yml").write_text(workflows(plan)["bench-default-branch.yml"])
     _, following, *rest = load(tmp_path / "history.yml")["jobs"].values()
-    assert holds(following["if"], {"github": {"ref": ref}}, failed=False) is starts
-    assert [(job["needs"], job.get("if")) for job in rest] == [("archive", None)] * archive
+    assert holds(following["if"], {"github": {"ref": ref}}, failed=True) is starts
+    needs = {"archive": {"result": "success" if starts else "skipped"}}
+    assert [holds(job["if"], {"needs": needs}, failed=True) for job in rest] == [starts] * archive
 
 
 @pytest.mark.parametrize(("state", "starts"), [("open", True), ("closed", False), (None, True)])

@@ -81,6 +81,12 @@ def test_the_link_keeps_a_sub_path_and_drops_a_password(call, github):
     assert anchor.attributes["href"] == "http://127.0.0.1/perf/pulls/7?project=acme%2Fwidgets&testbed=a%26b+%281%29"
 
 
+def test_without_a_server_the_link_leads_to_the_site(call, github):
+    call("comment", explained(), "--pr", "7", "--site", "https://acme.example/widgets/")
+    links = [anchor.attributes["href"] for anchor in parse(github.bodies(7)[0]).all("a")]
+    assert [link for link in links if "acme.example" in link] == ["https://acme.example/widgets/pulls/7/?testbed=cpu"]
+
+
 def test_a_first_comment_about_another_commit_says_so(call, github):
     call("comment", SLOW.replace(head=Side(commit="0" * 40)), "--pr", "7")
     assert "head is 4ead4ead, which this comparison did not measure" in parse(github.bodies(7)[0]).text()

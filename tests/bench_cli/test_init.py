@@ -41,6 +41,23 @@ def test_init_adds_what_is_missing_and_overwrites_nothing(tmp_path):
     assert "the arguments after -- were not saved" in second.stderr
 
 
+def test_pages_is_refused_beside_a_workflow_that_publishes_a_site_but_the_archive_is_not(tmp_path):
+    root = Origin(tmp_path / "repository", {".github/workflows/docs.yaml": "- uses: actions/deploy-pages@v5"}).folder
+    assert "docs.yaml publishes to GitHub Pages" in bench("init", "--pages", cwd=root, expect=2).stderr
+    assert git(root, "status", "--porcelain") == ""
+    assert bench("init", "--no-check", "--archive", cwd=root).stdout.count("Wrote") == 3
+
+
+def test_pages_says_what_keeps_the_site_from_working(tmp_path):
+    root = Origin(tmp_path / "repository", {".github/workflows/old.yml": "# - uses: actions/deploy-pages@v5"}).folder
+    git(root, "branch", "gh-pages")
+    assert "warning" not in bench("init", "--no-check", "--archive", cwd=root).stderr
+    before = contents(root)
+    said = bench("init", "--no-check", "--pages", cwd=root).stderr
+    assert said.count("is not set up for --pages") == 3 and "a branch gh-pages" in said
+    assert before.items() < contents(root).items()
+
+
 def test_a_broken_pyproject_stops_init_before_it_writes(tmp_path):
     root = Origin(tmp_path / "repository", {"pyproject.toml": "[oops"}).folder
     assert "not valid TOML" in bench("init", cwd=root, expect=2).stderr

@@ -94,6 +94,8 @@ class Shell(ExitStack):
             env |= self._postgres
         if args[0] == "init":
             args = ["init", "--no-check", *args[1:]]  # The check installs from an index.
+        if args[0] == "archive":
+            env |= self._origin
         if args[0] == "serve":
             return self._serve(args[1:], env)
         done = bench(*args, cwd=self.folder, env=env, expect=None)
@@ -205,6 +207,12 @@ class Shell(ExitStack):
         github = self.enter_context(github_server())
         github.open_pull(7, self._run(["git", "rev-parse", "HEAD"], {}).strip())
         return github
+
+    @cached_property
+    def _origin(self):
+        """The variables that give the project an empty remote."""
+        self._run(["git", "init", "--quiet", "--bare", remote := self.folder.with_name("origin.git")], {})
+        return {"GIT_CONFIG_COUNT": "1", "GIT_CONFIG_KEY_0": "remote.origin.url", "GIT_CONFIG_VALUE_0": str(remote)}
 
     @cached_property
     def _postgres(self):

@@ -56,6 +56,7 @@ jobs:
   alert:
     <% if plan.archive %>
     needs: archive
+    if: "!cancelled() && needs.archive.result == 'success'"
     # One at a time. A waiting job may be dropped for a later one, which reads the whole history.
     concurrency:
       group: bench-alert
