@@ -44,6 +44,7 @@ def site(
         store = SqlStore(database)
         chosen = pick_project(context, store, project) if store.projects() else ""
         written = write_site(db or database.place, chosen, folder, options, last)
-    size = f"{wording.count(written.pages, 'page')}, {written.size / 1e6:.0f} MB"
-    tell(f"Wrote {size}. A history shows up to {wording.count(written.last, 'run')}.")
+    tell(f"Wrote {wording.count(written.pages, 'page')}, {written.size / 1e6:.0f} MB.")
+    if written.last and not last:
+        tell(f"note: to keep the site small, histories show the last {written.last:,} runs. --last sets how many.")
     print(folder / "index.html")

@@ -17,6 +17,7 @@ from bench_db.queries import in_chunks, in_project, read_series
 
 Places = NDArray[np.intp]
 
+_ROWS_AT_ONCE = 2000
 _FLOATS = [(name, pa.float64()) for name in schema.STATISTICS]
 _STORED = pa.struct(
     [
@@ -76,14 +77,15 @@ def _stored(database: Database, project: str, run_ids: Sequence[int]) -> pa.Tabl
     results, runs = schema.results.c, schema.runs
     # SQLite gives a boolean as a number, and here nothing converts it.
     columns = [results[name].cast(Integer) if name == "higher_is_better" else results[name] for name in _STORED.names]
-    rows: list[tuple[object, ...]] = []
+    parts = [pa.array([], _STORED)]
     with database.reading() as connection:
         for some in in_chunks(run_ids):
             own = connection.scalars(select(runs.c.id).where(in_project(runs, project), runs.c.id.in_(some))).all()
-            # The driver's own tuples are several times as quick to get as SQLAlchemy's rows.
+            # The driver's own tuples, which Arrow reads as they are.
             with connection.execute(select(*columns).where(results.run_id.in_(own))) as found:
-                rows += found.cursor.fetchall()
-    return pa.Table.from_struct_array(pa.array(rows, _STORED))
+                while rows := found.cursor.fetchmany(_ROWS_AT_ONCE):
+                    parts.append(pa.array(rows, _STORED))
+    return pa.Table.from_struct_array(pa.concat_arrays(parts))
 
 
 def _places(wanted: NDArray[np.int64], ids: NDArray[np.int64]) -> Places:

@@ -4,9 +4,10 @@ import gc
 import multiprocessing
 import os
 import signal
-from collections.abc import Iterable
+import threading
+import time
 from concurrent.futures import ProcessPoolExecutor
-from contextlib import ExitStack, closing
+from contextlib import closing
 from functools import partial
 from importlib.resources import files
 from pathlib import Path
@@ -19,17 +20,19 @@ from bench_dashboard.static_site.folder import replacing
 from bench_dashboard.static_site.plan import Page
 from bench_db import Database
 
-# Fewer pages are written before other processes would have started.
-_MANY_PAGES = 200
+# A small site is done before other processes would have started.
+_SECONDS_ALONE = 4.0
 _MAX_PROCESSES = 8
+
+_drawers: list[Drawer] = []
 
 
 class Written(NamedTuple):
-    """`last` is how many runs a benchmark's history shows, or more if it has a shift. Other metrics may show fewer."""
+    """`last` is how many runs a benchmark's history shows, if the store has more."""
 
     pages: int
     size: int
-    last: int
+    last: int | None
 
 
 class _Job(NamedTuple):
@@ -51,26 +54,30 @@ def write_site(db: str, project: str, folder: Path, options: Options, last: int 
         _write(new / "404.html", (own / "404.html").read_bytes())
         _write(new / ".nojekyll", b"")  # Or GitHub Pages leaves out the files whose names begin with `_`.
         size = sum(path.stat().st_size for path in new.rglob("*") if path.is_file())
-        return Written(pages, size, drawer.plan.last)
+        return Written(pages, size, drawer.plan.last if drawer.plan.last < drawer.plan.runs else None)
 
 
 def _write_pages(drawer: Drawer, job: _Job) -> int:
     waiting = drawer.plan.starts()
     seen = set(waiting)
-    pool = None
-    with ExitStack() as stack:
-        while waiting:
-            if pool is None and len(waiting) >= _MANY_PAGES:
-                processes = min(os.cpu_count() or 1, _MAX_PROCESSES)
-                pool = ProcessPoolExecutor(processes, multiprocessing.get_context("spawn"), _start_process)
-                stack.callback(pool.shutdown, cancel_futures=True)
-            links: Iterable[set[Page]] = (
-                pool.map(partial(_write_elsewhere, job), waiting, chunksize=8)
-                if pool
-                else map(partial(_write_page, drawer, job.folder), waiting)
-            )
-            waiting = sorted({page for linked in links for page in linked} - seen)
-            seen.update(waiting)
+
+    def unseen(linked: set[Page]) -> list[Page]:
+        new = sorted(linked - seen)
+        seen.update(new)
+        return new
+
+    deadline = time.monotonic() + _SECONDS_ALONE
+    while waiting and time.monotonic() < deadline:
+        waiting += unseen(_write_page(drawer, job.folder, waiting.pop()))
+    if waiting:
+        processes = min(os.cpu_count() or 1, _MAX_PROCESSES)
+        pool = ProcessPoolExecutor(processes, multiprocessing.get_context("spawn"), _start_process)
+        try:
+            while waiting:
+                links = pool.map(partial(_write_elsewhere, job), waiting, chunksize=4)
+                waiting = [page for linked in links for page in unseen(linked)]
+        finally:
+            pool.shutdown(cancel_futures=True)
     return len(seen)
 
 
@@ -90,12 +97,17 @@ def _start_process() -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     # Each page makes many short-lived objects, and every collection would walk all that the process remembers.
     gc.set_threshold(100_000)
+    threading.Thread(target=_end_with_parent, daemon=True).start()
 
 
-_drawers: list[Drawer] = []
+def _end_with_parent() -> None:
+    if parent := multiprocessing.parent_process():
+        parent.join()
+        os._exit(1)
 
 
 def _write_elsewhere(job: _Job, page: Page) -> set[Page]:
+    """In one of the other processes, which keeps its own view of the store."""
     if not _drawers:
         _drawers.append(Drawer(Database(job.db), job.options, job.project, job.last))
     return _write_page(_drawers[0], job.folder, page)

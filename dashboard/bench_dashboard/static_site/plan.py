@@ -7,7 +7,7 @@ a small suite gets all of its history, and a large one the newest part.
 import hashlib
 import re
 from collections.abc import Iterable
-from functools import cached_property, lru_cache
+from functools import cached_property, lru_cache, partial
 from typing import NamedTuple
 
 from starlette.datastructures import QueryParams
@@ -24,7 +24,7 @@ from bench_dashboard.site import Site
 from bench_dashboard.view import slug
 
 _HISTORY_POINTS, _FEWEST_RUNS, _METRICS_SHARE = 300_000, 50, 0.25
-_PULL_ROWS, _FEWEST_PULLS = 100_000, 20
+_PULL_ROWS, _FEWEST_PULLS, _MOST_PULLS = 100_000, 20, 2000
 _RECENT_ROWS, _FEWEST_RECENT = 10_000, 5
 _EVIDENCE_ROWS = 50
 
@@ -94,10 +94,16 @@ class Plan:
 
     def _window(self, name: str, metric: str) -> int:
         """A history reaches back far enough to show what the list of shifts says of it."""
-        if self._last:
-            return self._last
-        usual = _rounded(self.last * _METRICS_SHARE) if metric else self.last
-        return WINDOW if usual < WINDOW and (name, metric) in self._shifted else usual
+        runs = _rounded(self.last * _METRICS_SHARE) if metric else self.last
+        if runs < min(WINDOW, self.runs) and (name, metric) in self._shifted:
+            runs = WINDOW
+        return min(self._last or runs, max(self.runs, 1))
+
+    @cached_property
+    def runs(self) -> int:
+        """Of the default branch on the testbed that has most. Past what any history can show, they are not counted."""
+        read = partial(self._store.runs, self._project, mainline=True, last=MAX_WINDOW + 1)
+        return max((len(read(testbed=testbed)) for testbed in self._measured), default=0)
 
     def _list(self, path: str, query: QueryParams) -> Page:
         names = _LISTS[path]
@@ -106,8 +112,8 @@ class Plan:
         return _page(path, _picked(query, *names))
 
     def _history(self, query: QueryParams) -> Page | None:
-        name, unit, metric = query.get("name", ""), query.get("unit") or OPS, query.get("metric", "")
-        if metric:
+        name, unit, metric = query.get("name", ""), query.get("unit", ""), query.get("metric", "")
+        if metric or not unit:
             unit = OPS if (name, OPS, "") in self._series else self._units.get(name, OPS)
         if (name, "" if metric else unit, metric) not in self._series:
             return None
@@ -154,7 +160,7 @@ class Plan:
 
     @cached_property
     def _units(self) -> dict[str, str]:
-        return {name: unit for name, unit, metric in sorted(self._series) if not metric}
+        return {name: unit for name, unit, metric in sorted(self._series, reverse=True) if not metric}
 
     @cached_property
     def _measured(self) -> list[str]:
@@ -171,9 +177,11 @@ class Plan:
     def _pushes(self) -> dict[int, list[pulls.Push]]:
         """Of the pull requests that have a page."""
         most = max(_PULL_ROWS // (self._rows * max(len(self._testbeds), 1)), _FEWEST_PULLS)
-        numbers = self._store.pulls(self._project, last=most)
-        found = {number: pulls.read_pushes(self._store, self._project, pr=number) for number in numbers}
-        return {number: pushes for number, pushes in found.items() if pushes}
+        numbers = self._store.pulls(self._project, last=min(most, _MOST_PULLS))
+        found: dict[int, list[pulls.Stored]] = {}
+        for stored in self._store.of_pulls(self._project, numbers):
+            found.setdefault(stored.pr or 0, []).append(stored)
+        return {number: pulls.as_pushes(own) for number, own in found.items()}
 
     @cached_property
     def _standing(self) -> dict[str, int]:

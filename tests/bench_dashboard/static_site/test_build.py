@@ -1,6 +1,7 @@
 """`bench site`: what it writes, and what it leaves alone."""
 
 import json
+import os
 import re
 from contextlib import closing
 from datetime import UTC, datetime
@@ -14,6 +15,7 @@ from bench_dashboard import Options
 from bench_dashboard.static_site import build, plan, write_site
 from bench_db import Database, SqlStore
 from tests import metric_history
+from tests.bench_dashboard.odd_stores import odd_records
 from tests.cli import bench
 from tests.explained import explained
 from tests.pages import HOSTILE, STEADY, STEPPED, fill, times
@@ -56,6 +58,12 @@ def test_every_link_leads_to_a_file_and_every_page_has_a_link(site):
     assert {f"pulls/{number}/index.html" for number in (7, 8, 9)} <= reached
     assert {file.partition("/")[0] for file in reached} >= {"benchmarks", "shifts", "shift", "runs", "comparisons"}
     assert any(file.endswith(".speedscope.json") for file in reached)
+
+
+@pytest.mark.parametrize("seed", range(int(os.environ.get("ODD_STORES", "6"))))
+def test_odd_stores_have_no_dead_link_and_no_two_pages_in_one_file(tmp_path, seed):
+    done = write_site(stored(tmp_path, *odd_records(seed)), PROJECT, tmp_path / "site", Options())
+    assert done.pages == sum(not file.startswith("static/") for file in follow_every_link(tmp_path / "site"))
 
 
 def test_names_stay_text_and_other_projects_stay_out(site):
@@ -106,11 +114,19 @@ def test_past_its_limits_old_pages_are_left_out_and_no_link_is_dead(tmp_path, mo
     assert len(history(tmp_path / "site", STEADY)) == 10 + 8
 
 
+def test_a_short_history_still_reaches_back_to_its_shift(tmp_path, monkeypatch):
+    monkeypatch.setattr(plan, "_HISTORY_POINTS", 1)
+    monkeypatch.setattr(plan, "_FEWEST_RUNS", 5)
+    db = stored(tmp_path, *(make_run(number, times(number)) for number in range(8, 22)))
+    assert write_site(db, PROJECT, tmp_path / "site", Options()).last == 5
+    assert (len(history(tmp_path / "site", STEADY)), len(history(tmp_path / "site", STEPPED))) == (5, 14)
+
+
 @pytest.mark.slow
 def test_several_processes_write_the_same_files_as_one(tmp_path, monkeypatch):
     db = stored(tmp_path, *(make_run(number, times(number)) for number in range(11, 18)))
     write_site(db, PROJECT, tmp_path / "one", Options())
-    monkeypatch.setattr(build, "_MANY_PAGES", 2)
+    monkeypatch.setattr(build, "_SECONDS_ALONE", 0)
     monkeypatch.setattr(build, "_MAX_PROCESSES", 2)
     write_site(db, PROJECT, tmp_path / "several", Options())
     assert contents(tmp_path / "one") == contents(tmp_path / "several")
