@@ -3,6 +3,7 @@
 import json
 import re
 from contextlib import contextmanager
+from itertools import combinations
 
 import pytest
 from playwright.sync_api import expect, sync_playwright
@@ -11,7 +12,7 @@ from tests.explained import SLOWER, explained
 from tests.pages import HOSTILE, STEPPED, fill
 from tests.programs import require
 from tests.server import live_server
-from tests.stored import PROJECT, make_comparison, make_row, make_run
+from tests.stored import PROJECT, make_comparison, make_row, make_run, sha
 
 QUIET = [
     "--disable-gpu",
@@ -21,6 +22,11 @@ QUIET = [
     "--disable-component-update",
     "--disable-sync",
 ]
+LONG = "stairs, on a testbed with a long name"
+STAIRS = [1.0] * 30 + [2.0] * 4 + [4.0] * 29 + [9.0]
+ALIKE = [f"test_vmap_transformer_speed[True-{middle}-float32-contiguous]" for middle in ("aaa", "bbb")]
+SIDES = ("x", "width"), ("y", "height")
+PHONE = {"viewport": {"width": 360, "height": 700}, "has_touch": True, "is_mobile": True}
 expect.set_options(timeout=60_000)
 
 
@@ -30,6 +36,8 @@ def server(tmp_path_factory):
         fill(live.store)
         rows = [make_row(f"t.py::f[{i}]", (i - 500) / 2e4, "slower" if i < 5 else "same") for i in range(1000)]
         live.store.add([make_comparison(rows=rows), make_run(project="other"), explained(pr=None)])
+        live.store.add([make_run(n, {"steps": t}, testbed=LONG, ancestors=()) for n, t in enumerate(STAIRS)])
+        live.store.add([make_comparison(rows=[make_row(f"t.py::{name}", -0.3, "slower") for name in ALIKE])])
         yield live
 
 
@@ -42,7 +50,7 @@ def visit(server):
     ):
 
         @contextmanager
-        def signed_in(**options):
+        def signed_in(expected=(), **options):
             with browser.new_context(**options) as context:
                 context.set_default_timeout(60_000)
                 page, faults = context.new_page(), []
@@ -58,7 +66,7 @@ def visit(server):
                 page.keyboard.press("Enter")
                 expect(page.get_by_role("heading", name="Overview")).to_be_visible()
                 yield page
-                assert faults == []
+                assert faults == list(expected)
 
         yield signed_in
 
@@ -156,7 +164,9 @@ def test_every_other_page_opens_from_the_one_before(visit):
         follow(page, "Shifts")
         follow(page, "Commit 14")
         expect(page.get_by_role("heading", name="1 benchmark got slower")).to_be_visible()
+        expect(page.locator("tr.row")).to_contain_text("400.0 Ops/s")
         follow(page, "Runs")
+        follow(page, "cpu")
         page.get_by_label("Run 11 as base").check()
         page.get_by_role("button", name="Compare the two picked").click()
         follow(page, "Commit 10")
@@ -186,15 +196,117 @@ def test_the_theme_follows_the_system_until_it_is_switched_and_charts_follow_it(
         expect(page.locator("html")).to_have_attribute("data-theme", "light")
 
 
-def test_the_labels_of_shifts_do_not_run_into_each_other_on_a_phone(visit, server):
-    seconds = [1.0] * 30 + [2.0] * 6 + [4.0] * 30
-    server.store.add([make_run(n, {"steps": t}, testbed="stairs") for n, t in enumerate(seconds)])
-    with visit(viewport={"width": 1200, "height": 700}) as page:
-        page.goto(f"{server.url}/benchmark?name=steps&testbed=stairs")
-        expect(page.locator(".textpoint text")).to_have_text(["-50.0%", "-50.0%"])
-        page.set_viewport_size({"width": 360, "height": 700})
+def overlap(one, other):
+    return all(one[a] < other[a] + other[size] and other[a] < one[a] + one[size] for a, size in SIDES)
+
+
+def test_a_historys_zoom_is_in_the_link_and_its_axes_follow(visit, server):
+    with visit() as page:
+        page.goto(f"{server.url}/benchmark?name=steps")
+        expect(page.locator(".ytitle")).to_have_text("Ops/s")
+        page.get_by_role("button", name="Zoom in").press("Enter")
+        expect(page).to_have_url(re.compile(f"#from={sha(31)[:8]}&to={sha(63)[:8]}$"))
+        page.get_by_role("button", name="Zoom in").press("Enter")
+        for _ in range(5):
+            page.get_by_role("button", name="Earlier").press("Enter")
+        page.select_option("[name=last]", "1000")
+        expect(page).to_have_url(re.compile(f"last=1000.*#from={sha(7)[:8]}&to={sha(23)[:8]}$"))
         page.reload()
-        expect(page.locator(".textpoint text")).to_have_text(["-50.0%"])
+        expect(page.locator(".xtick").first).to_contain_text(sha(7)[:8])
+        assert page.locator(".chart").evaluate("chart => chart.layout.yaxis.range") == pytest.approx([0.95, 1.05])
+        expect(page.locator(".textpoint text")).to_have_count(0)
+
+        page.get_by_role("button", name="Show all").click()
+        expect(page.locator(".textpoint text")).to_have_count(2)
+        area = page.locator(".nsewdrag").bounding_box()
+        page.mouse.move(area["x"] + 0.4 * area["width"], area["y"] + 200)
+        page.mouse.down()
+        page.mouse.move(area["x"] + 0.5 * area["width"], area["y"] + 200, steps=3)
+        page.mouse.up()
+        expect(page).to_have_url(re.compile(f"#from={sha(25)[:8]}&to={sha(31)[:8]}$"))
+        expect(page.locator(".textpoint text")).to_have_count(1)
+        with page.expect_download() as download:
+            page.get_by_role("button", name="Save PNG").click()
+        assert download.value.path().read_bytes().startswith(b"\x89PNG")
+
+
+def test_a_hidden_testbed_takes_its_shifts_along_and_none_may_be_ticked(visit, server):
+    with visit() as page:
+        page.goto(f"{server.url}/benchmark?name={STEPPED}&testbed=cpu")
+        expect(page.locator(".textpoint text")).to_have_text(["-20.0%"])
+        page.locator(".legendtoggle").first.click()
+        expect(page.locator(".textpoint text")).to_have_count(0)
+        expect(page.locator("[data-line]")).to_be_hidden()
+        page.get_by_label("cpu", exact=True).uncheck()
+        expect(page.get_by_text("Tick a testbed")).to_be_visible()
+
+
+def test_on_a_phone_shifts_stand_apart_and_a_tap_zooms_or_opens_one(visit, server):
+    with visit(**PHONE) as page:
+        page.goto(f"{server.url}/benchmark?name=steps")
+        expect(page.locator(".textpoint text")).to_have_text(["-50.0%", "-50.0%"])
+        marks = page.locator(".trace:has(.textpoint) :is(.point, text)")
+        assert not any(overlap(*pair) for pair in combinations([mark.bounding_box() for mark in marks.all()], 2))
+        page.get_by_role("button", name="Zoom in").tap()
+        expect(page.locator(".textpoint text")).to_have_count(1)
+        marks.first.scroll_into_view_if_needed()
+        box = marks.first.bounding_box()
+        page.touchscreen.tap(box["x"] + box["width"] / 2, box["y"] + box["height"] / 2)
+        expect(page.get_by_role("heading", level=1)).to_have_text("Shift at Commit 34")
+
+
+def test_on_a_phone_names_are_whole_intervals_show_and_compare_stays_in_view(visit, server):
+    with visit(**PHONE) as page:
+        page.goto(f"{server.url}/comparisons/6")
+        expect(page.locator(".ytick text")).to_have_text(ALIKE)
+        expect(page.get_by_text("95%: -31.0% to -29.0%").first).to_be_visible()
+        page.get_by_role("searchbox").fill("aaa")
+        expect(page.locator(".ytick text")).to_have_text(ALIKE[:1])
+        chart = page.locator(".chart").bounding_box()
+        for label in page.locator(".ytick text, .xtick text").all():
+            box = label.bounding_box()
+            for start, size in SIDES:
+                assert chart[start] <= box[start] <= chart[start] + chart[size] - box[size]
+        page.goto(f"{server.url}/runs")
+        page.get_by_role("radio").nth(40).tap()
+        expect(page.get_by_role("button", name="Compare the two picked")).to_be_in_viewport()
+
+
+def test_a_pick_survives_the_way_to_older_runs(visit, server):
+    with visit() as page:
+        page.goto(f"{server.url}/runs")
+        page.get_by_role("row", name="Commit 60").get_by_label(re.compile("as head")).check()
+        follow(page, "Older")
+        page.get_by_role("row", name="Commit 2 ").filter(has_text=LONG).get_by_label(re.compile("as base")).check()
+        page.get_by_role("button", name="Compare the two picked").click()
+        expect(page.get_by_text("Base: Commit 2")).to_be_visible()
+        expect(page.get_by_text("Head: Commit 60")).to_be_visible()
+
+
+def test_the_address_the_box_and_the_table_agree_after_quick_clicks_and_back(visit, server):
+    with visit() as page:
+        page.goto(f"{server.url}/comparisons/2")
+        follow(page, "Machine")
+        # In one go, so that the search cannot have been sent.
+        page.get_by_role("searchbox").evaluate("""box => {
+            box.value = "steady";
+            box.dispatchEvent(new Event("input", { bubbles: true }));
+            document.querySelector("#filter-slower").click();
+        }""")
+        expect(page).to_have_url(re.compile("verdict=slower&q=steady"))
+        expect(page.get_by_text("No benchmark matches")).to_be_visible()
+        page.evaluate("setTimeout(() => history.back())")
+        expect(page.locator("tr.row")).to_have_count(5)
+        expect(page.get_by_role("searchbox")).to_have_value("")
+        expect(page).to_have_url(f"{server.url}/comparisons/2")
+
+
+def test_a_chart_that_cannot_load_says_so(visit, server):
+    with visit(expected=["Failed to load resource: net::ERR_FAILED"]) as page:
+        page.route("**/plotly.min.js*", lambda route: route.abort())
+        page.goto(f"{server.url}/benchmark?name=steps")
+        expect(page.get_by_text("The chart could not be loaded")).to_be_visible()
+        expect(page.get_by_role("button", name="Zoom in")).to_be_hidden()
 
 
 def test_nothing_is_cut_off_on_a_phone_and_searching_needs_no_script(visit, server):
@@ -202,6 +314,10 @@ def test_nothing_is_cut_off_on_a_phone_and_searching_needs_no_script(visit, serv
         page.goto(f"{server.url}/benchmarks")
         expect(page.get_by_text("last shift -20.0%")).to_be_visible()
         for path in (
+            "",
+            "benchmarks",
+            "shifts",
+            "shift?since=14&run=15",
             "runs",
             "runs/30",
             "runs/30?show=results",

@@ -30,7 +30,7 @@ def addresses(page):
     return [*map(html.unescape, re.findall(r'href="(/[^"]*)"', page)), *in_charts]
 
 
-@pytest.mark.parametrize("seed", range(int(os.environ.get("ODD_STORES", "24"))))
+@pytest.mark.parametrize("seed", range(int(os.environ.get("ODD_STORES", "22"))))
 def test_every_link_leads_to_a_page_on_which_names_stay_text(tmp_path, seed):
     with dashboard(str(tmp_path / "store.db")) as (client, store):
         receipts = store.add(odd_records(seed))

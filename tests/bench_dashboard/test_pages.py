@@ -18,12 +18,6 @@ def client(request, tmp_path_factory):
         yield client
 
 
-@pytest.fixture
-def empty(tmp_path):
-    with dashboard(str(tmp_path / "store.db")) as opened:
-        yield opened
-
-
 def crawl(client, start):
     """Follow the links, one for each kind of page and set of parameters. Yields every response."""
     waiting, seen = [start], set()

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from functools import partial
-from typing import Annotated
+from typing import Annotated, Literal
 
 from fastapi import APIRouter, HTTPException, Query, Response
 from fastapi.responses import RedirectResponse
@@ -57,7 +57,7 @@ def benchmark(
     project = view.require_project()
     known = view.store.find_series(project, name)
     if not known and (newest := Renames(view.store.edits(project)).latest(name)) != name:
-        return RedirectResponse(view.here(name=newest), 303)
+        return RedirectResponse(view.here(name=newest, csv=view.asked("csv")), 303)
     units = [metric_of(series).shown_unit for series in known]
     unit = unit or (OPS if OPS in units or not units else units[0])
     series = known[units.index(unit)] if unit in units else None
@@ -170,13 +170,14 @@ def _visit(
     view: View, name: str, unit: str, run_id: int | None, comparison_id: int | None
 ) -> tuple[str, Row, str] | None:
     """The run or comparison that the reader came from: its label, its row, and the way back there."""
+    kind: Literal["run", "comparison"]
     if comparison_id:
         comparison = view.findings.comparison(comparison_id)
         project, pr, rows = comparison.project, comparison.pr, as_reported(comparison).rows
         commit, kind, number = comparison.head.commit, "comparison", comparison_id
     elif run_id:
         run = view.store.run_summary(run_id)
-        if run.mainline:
+        if run.mainline and not view.store.is_deleted("run", run_id):
             return None
         project, pr, commit, kind, number = run.project, run.pr, run.commit, "run", run_id
         try:

@@ -13,7 +13,7 @@ from bench_core.analysis.headlines import NEWS, most_urgent, outcome
 from bench_core.store import NotFoundError, RunSummary
 from bench_dashboard import names
 from bench_dashboard.findings import Counts
-from bench_dashboard.pages.parts import LIST_LENGTH, IdPath, IdQuery, comparisons_table, judged
+from bench_dashboard.pages.parts import LIST_LENGTH, IdPath, IdQuery, comparisons_table, judged, way_back
 from bench_dashboard.pages.runs import picked_id, run_of
 from bench_dashboard.view import View, ViewDep
 
@@ -32,7 +32,8 @@ def comparison_page(view: ViewDep, comparison_id: IdPath) -> Response:
     comparison = view.findings.comparison(comparison_id)
     view.enter(comparison.project)
     block = judged(view, comparison, comparison=comparison_id)
-    return view.render("comparison.html", *block.tables, judged=block, id=comparison_id)
+    pull = way_back(view, comparison.pr, "comparison", comparison_id)
+    return view.render("comparison.html", *block.tables, judged=block, id=comparison_id, pull=pull)
 
 
 class Tab(NamedTuple):

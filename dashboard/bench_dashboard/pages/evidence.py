@@ -11,7 +11,7 @@ from bench_core.analysis.trials import as_reported
 from bench_core.records import OPS, Comparison, Row
 from bench_core.report.speedscope import speedscope
 from bench_core.store import ComparisonSummary
-from bench_dashboard.pages.parts import IdPath, source_of, way_back
+from bench_dashboard.pages.parts import IdPath, histories, source_of, way_back
 from bench_dashboard.pairs_chart import Pair, pairs_chart, pairs_of
 from bench_dashboard.table import Table, fields
 from bench_dashboard.view import View, ViewDep
@@ -33,6 +33,7 @@ def row_page(view: ViewDep, comparison_id: IdPath, name: str = "", unit: str = O
         comparison=comparison,
         row=row,
         lead=gist(row),
+        history=histories(view, comparison.testbed, comparison=comparison_id, back=view.asked("back"))(name, unit),
         back=way_back(view, comparison.pr, "comparison", comparison_id),
         source=source_of(view, comparison),
         command=repeat_commands(comparison, [row]).get(row.name),

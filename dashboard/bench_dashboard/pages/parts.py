@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from itertools import filterfalse
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 from urllib.parse import parse_qsl, urlencode
 
 from fastapi import Path, Query
@@ -93,7 +93,7 @@ def judged(view: View, comparison: Comparison, /, *, as_stored: bool = True, **v
     measured = [row for row in table.items if not row.untouched]
     scale = ChangeScale.of(measured, comparison.threshold)
     back = urlencode({name: view.asked(name) for name in _STATE if view.asked(name)})
-    link = view.benchmarks(testbed=comparison.testbed, back=back, **visitor)
+    link = histories(view, comparison.testbed, back=back, **visitor)
     drawn = () if view.asked("csv") else measured
     chart = change_chart(drawn, scale, comparison.threshold, lambda row: link(row.name, row.unit))
     facts = facts_table(comparison.base, comparison.head)
@@ -118,12 +118,17 @@ def judged(view: View, comparison: Comparison, /, *, as_stored: bool = True, **v
     )
 
 
-def way_back(view: View, pr: int | None, kind: str, number: int) -> str:
+def histories(view: View, testbed: str, **parameters: Any) -> BenchmarkLinks:
+    """Links from a run or a comparison. Its testbed is gone if that was deleted and was the only one there."""
+    return view.benchmarks(testbed=testbed if testbed in view.testbeds else None, **parameters)
+
+
+def way_back(view: View, pr: int | None, kind: Literal["run", "comparison"], number: int) -> str:
     """The page of the run or comparison that the reader came from, as it was left. `back=` carries that state."""
     state = {name: value for name, value in parse_qsl(view.asked("back")) if name in _STATE}
-    return (
-        view.url(f"/pulls/{pr}", push=f"{kind}:{number}", **state) if pr else view.root(f"/{kind}s/{number}", **state)
-    )
+    if pr and not view.store.is_deleted(kind, number):
+        return view.url(f"/pulls/{pr}", push=f"{kind}:{number}", **state)
+    return view.root(f"/{kind}s/{number}", **state)
 
 
 def _tone(comparison: Comparison) -> Verdict | Kind:

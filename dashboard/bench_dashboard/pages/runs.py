@@ -9,7 +9,7 @@ from fastapi import APIRouter, Response
 from bench_core.analysis.baselines import NoBaselineError
 from bench_core.store import NotFoundError, RunSummary
 from bench_dashboard.facts import facts_table, unrecorded
-from bench_dashboard.pages.parts import LIST_LENGTH, IdPath, IdQuery, judged, results_table
+from bench_dashboard.pages.parts import LIST_LENGTH, IdPath, IdQuery, histories, judged, results_table, way_back
 from bench_dashboard.table import Table, fields
 from bench_dashboard.view import View, ViewDep
 
@@ -83,6 +83,8 @@ def run_page(view: ViewDep, run_id: IdPath, show: str = "") -> Response:
         "run.html",
         *tables,
         run=run,
+        link=histories(view, run.testbed, run=run_id),
+        pull=way_back(view, run.pr, "run", run_id),
         judged=block,
         no_baseline=no_baseline,
         other=_neighbour(view, run) if no_baseline else None,

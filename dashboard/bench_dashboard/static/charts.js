@@ -40,7 +40,7 @@ function wrap(label, most) {
 function fitLabels(layout, width) {
   const { xaxis, yaxis } = layout;
   if (yaxis.ticktext) {
-    const labels = yaxis.ticktext.map((label) => wrap(label, Math.floor(width / 16)));
+    const labels = yaxis.ticktext.map((label) => wrap(label, Math.max(Math.floor(width / 16), 8)));
     yaxis.ticktext = labels.map((lines) => lines.join("<br>"));
     layout.height += 19 * labels.length * (Math.max(...labels.map((lines) => lines.length)) - 1);
   }
