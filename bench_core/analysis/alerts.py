@@ -36,7 +36,7 @@ class State(StrEnum):
 class Finding:
     """A benchmark that got worse by `shift` or, with none, began to fail. It was still well at the commit `since`.
 
-    `note` is the error, or the reason for accepting the shift.
+    `note` is the error, or the reason for accepting the shift. `differences` changed there besides the code.
     """
 
     name: str
@@ -46,16 +46,16 @@ class Finding:
     note: str | None = None
     hotspots: Sequence[Hotspot] = ()
     setting: str | None = None
+    differences: Sequence[str] = ()
 
 
 @dataclass(frozen=True)
 class Alert:
-    """All that went wrong at one commit. `differences` changed there besides the code."""
+    """All that went wrong at one commit, with the lock-step comparison that was stored there."""
 
     commit: str
     run: RunSummary
     findings: Sequence[Finding]
-    differences: Sequence[str] = ()
     comparison: Comparison | None = None
 
     @property
@@ -78,11 +78,15 @@ class Watch:
 
 @dataclass(frozen=True)
 class _Lane:
-    """`errors` has the failing benchmarks of the runs that were read, by column. `running` ones are still run."""
+    """`errors` has the failing benchmarks of the runs that were read, by column. `running` ones are still run.
+
+    The oldest run has none before it, so its comparison, `first`, says what changed there.
+    """
 
     timeline: Timeline
     errors: Mapping[int, Mapping[str, str | None]]
     running: Collection[str]
+    first: Comparison | None
 
 
 def read_watch(
@@ -106,20 +110,17 @@ def read_watch(
     }
     comparison = cache(lambda commit: as_reported(store.comparison(stored[commit])) if commit in stored else None)
 
-    shifts, found = group_shifts(timeline, policy), []
-    for lane in lanes:
-        groups = [group for group in shifts if group.setting == lane.setting]
-        read = _read_lane(store, lane, {*recent, *followed})
-        found += _findings(read, groups, comparison(lane.runs[0].commit), policy, metrics)
-    alerts = [
-        _alert(commit, run, own, comparison(commit))
-        for commit, run in runs.items()
-        if (own := [(finding, differences) for at, finding, differences in found if at == commit])
-    ]
+    groups = group_shifts(timeline, policy)
+    found: dict[str | None, list[Finding]] = {}
+    for each in lanes:
+        lane = _read_lane(store, each, {*recent, *followed}, comparison(each.runs[0].commit))
+        for run, finding in (*_slowdowns(lane, groups, policy, metrics), *_failures(lane, policy)):
+            found.setdefault(run.commit, []).append(finding)
+    alerts = [_alert(commit, run, found[commit], comparison(commit)) for commit, run in runs.items() if commit in found]
     return Watch(alerts, recent, {*runs, *_between(store, timeline.runs)}, max(run.time for run in timeline.runs))
 
 
-def _read_lane(store: Store, lane: Timeline, commits: Collection[str]) -> _Lane:
+def _read_lane(store: Store, lane: Timeline, commits: Collection[str], first: Comparison | None) -> _Lane:
     results = cache(lambda column: store.run(lane.runs[column].id).results)
     wanted = [column for column, run in enumerate(lane.runs) if run.commit in commits]
     errors = {
@@ -127,7 +128,8 @@ def _read_lane(store: Store, lane: Timeline, commits: Collection[str]) -> _Lane:
         for column in {*wanted, *(column - 1 for column in wanted if column)}
     }
     last = range(len(lane.runs))[-MIN_LENGTH:]
-    return _Lane(lane, errors, {each.name for at in last for each in results(at) if each.status is not Status.SKIPPED})
+    running = {result.name for column in last for result in results(column) if result.status is not Status.SKIPPED}
+    return _Lane(lane, errors, running, first)
 
 
 def _between(store: Store, runs: Sequence[RunSummary]) -> Sequence[str]:
@@ -136,31 +138,40 @@ def _between(store: Store, runs: Sequence[RunSummary]) -> Sequence[str]:
     return ancestors[: ancestors.index(runs[0].commit)] if runs[0].commit in ancestors else ancestors
 
 
-def _findings(
-    lane: _Lane, groups: Sequence[ShiftGroup], first: Comparison | None, policy: Policy, metrics: Collection[str]
-) -> Iterator[tuple[str | None, Finding, Sequence[str]]]:
-    """Each with its commit and differences. The oldest run has none before it, so its comparison, `first`, speaks."""
+def _slowdowns(
+    lane: _Lane, groups: Sequence[ShiftGroup], policy: Policy, metrics: Collection[str]
+) -> Iterator[tuple[RunSummary, Finding]]:
     timeline = lane.timeline
-    groups = [*groups, _first_shifts(timeline, first, policy)] if first else groups
-    unsettled = {(group.run.id, shift) for group in open_slowdowns(groups, policy) for shift in group.shifts}
-    for group in groups:
+    own = [group for group in groups if group.setting == timeline.setting]
+    own += [_first_shifts(timeline, lane.first, policy)] if lane.first else []
+    unsettled = {(group.run.id, shift) for group in open_slowdowns(own, policy) for shift in group.shifts}
+    for group in own:
         for shift in group.shifts:
             if shift.rank < 0 and shift.metric in (None, *metrics) and _is_confirmed(shift, group, timeline.runs):
                 state = _state(lane, shift.name, policy, (group.run.id, shift) not in unsettled, shift.accepted)
                 finding = Finding(shift.name, state, shift.since, shift, shift.accepted, setting=timeline.setting)
-                yield group.run.commit, finding, () if shift.paired else group.differences
+                yield group.run, finding if shift.paired else replace(finding, differences=group.differences)
 
-    measured = {series.name: ~np.isnan(values) for series, values in timeline.values.items() if not series.metric}
-    for column, errors in lane.errors.items():
+
+def _failures(lane: _Lane, policy: Policy) -> Iterator[tuple[RunSummary, Finding]]:
+    runs, first = lane.timeline.runs, lane.first
+    values = {series.name: values for series, values in lane.timeline.values.items() if not series.metric}
+    began: dict[str, int] = {}
+
+    def worked(name: str, start: int, end: int | None = None) -> bool:
+        return name in values and not np.isnan(values[name][start:end]).all()
+
+    for column, errors in sorted(lane.errors.items()):
         if column - 1 in lane.errors:
-            since, new = timeline.runs[column - 1].commit, errors.keys() - lane.errors[column - 1].keys()
+            since, new = runs[column - 1].commit, errors.keys() - lane.errors[column - 1].keys()
         elif column == 0 and first:
             since, new = first.base.commit, errors.keys() & {row.name for row in first.rows if row.base is not None}
         else:
             continue
-        for name in sorted(new):
-            state = _state(lane, name, policy, name in measured and bool(measured[name][column:].any()))
-            yield timeline.runs[column].commit, Finding(name, state, since, note=errors[name]), ()
+        # A run that merely left a failing benchmark out does not make its next failure new.
+        for name in sorted(name for name in new if name not in began or worked(name, began[name], column)):
+            began[name], state = column, _state(lane, name, policy, worked(name, column))
+            yield runs[column], Finding(name, state, since, note=errors[name], setting=lane.timeline.setting)
 
 
 def _first_shifts(lane: Timeline, comparison: Comparison, policy: Policy) -> ShiftGroup:
@@ -175,7 +186,7 @@ def _first_shifts(lane: Timeline, comparison: Comparison, policy: Policy) -> Shi
             since=comparison.base.commit,
             muted=matches(row.name, policy.mute),
             paired=True,
-            accepted=acceptance and acceptance.reason,
+            accepted=acceptance.reason if acceptance else None,
         )
 
     shifts = tuple(shift(row) for row in comparison.rows if row.verdict is Verdict.SLOWER)
@@ -201,13 +212,10 @@ def _state(lane: _Lane, name: str, policy: Policy, recovered: bool, accepted: st
     return State.OPEN if name in lane.running else State.GONE
 
 
-def _alert(
-    commit: str, run: RunSummary, found: Sequence[tuple[Finding, Sequence[str]]], comparison: Comparison | None
-) -> Alert:
+def _alert(commit: str, run: RunSummary, found: Sequence[Finding], comparison: Comparison | None) -> Alert:
     rows = {row.name: row for row in comparison.rows} if comparison else {}
-    findings = [replace(finding, hotspots=_hotspots(finding.shift, rows.get(finding.name))) for finding, _ in found]
-    differences = dict.fromkeys(each for _, own in found for each in own)
-    return Alert(commit, run, findings, list(differences), comparison)
+    findings = [replace(finding, hotspots=_hotspots(finding.shift, rows.get(finding.name))) for finding in found]
+    return Alert(commit, run, findings, comparison)
 
 
 def _hotspots(shift: Shift | None, row: Row | None) -> Sequence[Hotspot]:

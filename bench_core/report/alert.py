@@ -52,8 +52,8 @@ def _opening(alert: Alert, shifts: _Shifts, links: Links) -> Iterator[str]:
     if shifts:
         drifts = " A drift built up over these commits, in small steps." * any(shift.drift for _, shift in shifts)
         yield f"The changes were found {levels.basis([shift for _, shift in shifts])}.{drifts}"
-    if alert.differences:
-        yield f"The cause may not be the code: {leads.prose(', '.join(alert.differences))}."
+    if differences := dict.fromkeys(each for finding in alert.findings for each in finding.differences):
+        yield f"The cause may not be the code: {leads.prose(', '.join(differences))}."
     if links:
         yield " · ".join(gfm.link(words, address) for words, address in links.items())
 

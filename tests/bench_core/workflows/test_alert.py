@@ -148,8 +148,11 @@ def test_a_failure_is_reported_once_with_its_error_and_followed_however_long_it_
     assert main.states() == ["open"]
     assert github.issues[0]["title"].startswith("2 benchmarks failing")
     assert "KeyError: 'size'" in parse(github.issues[0]["body"]).text()
-    for _ in range(22):
-        main.push()
+    del main.times[A]
+    for changes in [{}, {A: FAILS}] + [{}] * 20:
+        main.push(changes)
+        if changes:
+            main.alert()
     assert main.states() == ["open"]
     main.push({A: 1.0, "t.py::new": 1.0})
     assert main.states() == ["closed"]
