@@ -390,8 +390,9 @@ class Row(Record):
     @property
     def untouched(self) -> bool:
         """The change does not reach it, and measuring gave no sign of the contrary."""
-        moved = any(each.verdict is not MetricVerdict.SAME for each in self.metrics.values())
-        return self.reached is False and self.reported is Verdict.SAME and not moved
+        if self.reached is not False or self.reported is not Verdict.SAME:
+            return False
+        return all(each.verdict is MetricVerdict.SAME for each in self.metrics.values())
 
     @property
     def reported(self) -> Verdict:

@@ -43,12 +43,14 @@ def reported_metrics(row: Row) -> dict[str, MetricChange]:
 
 def moves(row: Row) -> list[Move]:
     """Most urgent first."""
+    if not row.metrics and row.trial is None:
+        return []
     found = [Move(row, name, each, kind) for name, each in reported_metrics(row).items() if (kind := _kind(each))]
     return sorted(found, key=_urgency)
 
 
 def all_moves(rows: Iterable[Row]) -> list[Move]:
-    return sorted((move for row in rows for move in moves(row)), key=_urgency)
+    return sorted((move for row in rows if row.metrics or row.trial for move in moves(row)), key=_urgency)
 
 
 def remarks(row: Row) -> list[tuple[str, str]]:
