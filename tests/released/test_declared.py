@@ -62,7 +62,7 @@ def _types(annotation):
     text = getattr(annotation, "__forward_arg__", annotation)
     origin, arguments = typing.get_origin(annotation), typing.get_args(annotation)
     if isinstance(text, str):
-        for word in re.findall(r"\w+", text):
+        for word in re.findall(r"(?<![\w.])\w+", text):
             namesakes = _our_classes().get(word, set())
             yield from () if any(map(_is_exported, namesakes)) else namesakes
     elif isinstance(annotation, list):
