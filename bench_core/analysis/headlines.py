@@ -47,19 +47,21 @@ def headline(comparison: Comparison) -> Verdict | Kind:
 
     It is `incomparable` if nothing was compared.
     """
-    if news := most_urgent(outcome(comparison)):
+    counts = outcome(comparison)
+    if news := most_urgent(counts):
         return news
-    if comparison.reported[Verdict.UNSURE] or comparison.partial or all_moves(comparison.rows):
+    if counts[Verdict.UNSURE] or comparison.partial or all_moves(comparison.rows):
         return Verdict.UNSURE
     return Verdict.SAME if has_answer(comparison) else Verdict.INCOMPARABLE
 
 
 def cannot_tell(comparison: Comparison) -> bool:
-    """Whether it has no news only because so little is known: most rows are unsure, or one is that moved far."""
-    if headline(comparison) is not Verdict.UNSURE:
-        return False
-    counts, largest = comparison.reported, largest_unsure(comparison)
-    return counts[Verdict.UNSURE] > counts[Verdict.SAME] or (largest is not None and _size(largest) > _FAR)
+    """Whether an `unsure` headline rules out too little to be good news: most rows are unsure, or one moved far."""
+    counts = comparison.reported
+    if counts[Verdict.UNSURE] > counts[Verdict.SAME]:
+        return True
+    largest = largest_unsure(comparison)
+    return largest is not None and _size(largest) > _FAR
 
 
 def largest_unsure(comparison: Comparison) -> Row | None:

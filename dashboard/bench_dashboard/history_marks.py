@@ -94,10 +94,10 @@ def _rules(groups: Sequence[ShiftGroup], x_of: Mapping[int, int], style: int) ->
 
 
 def _describe(group: ShiftGroup) -> str:
-    shift = group.shifts[0]
+    shift, several = group.shifts[0], f"In {group.commits} commits, up to " * (group.commits > 1)
     return plot.tooltip(
         f"{levels.size(shift)} on {names.lane(group.testbed, group.setting)}",
         f"{levels.span(shift)}, found {levels.basis([shift])}",
-        f"{wording.short_commit(group.run.commit or '')} {group.run.message or ''}",
+        f"{several}{wording.short_commit(group.run.commit or '')} {group.run.message or ''}",
         f"Accepted: {shift.accepted}" if shift.accepted else None,
     )

@@ -45,6 +45,8 @@ def named(branch: str | None) -> str | None:
 
 def code(text: str) -> Markup:
     """A message or a note, with its `commands` set as code. A backtick without a partner stays."""
+    if "`" not in text:
+        return escape(text)
     pieces = enumerate(re.split(r"`([^`\n]+)`", text))
     return Markup("").join(Markup("<code>{}</code>").format(piece) if n % 2 else piece for n, piece in pieces)
 

@@ -1,7 +1,7 @@
 """The axis on which changes are drawn, in charts and in table rows alike."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Self
 
@@ -29,8 +29,8 @@ class ChangeScale:
         bare = cls(2 * math.log1p(min(max(threshold, 0.01), 10)), 0.0, 0.0)
         edge = 1.5 * bare.place(max(threshold, 0.01))
         changed = [row for row in rows if row.change is not None]
-        centres = [-edge, edge, *(bare.place(row.change or 0.0) for row in changed)]
-        ends = [bare.place(end) for row in changed for end in (row.low, row.high) if end is not None]
+        centres = [-edge, edge, *bare._extremes([row.change or 0.0 for row in changed])]
+        ends = bare._extremes([end for row in changed for end in (row.low, row.high) if end is not None])
         low = max(min(centres + ends), min(centres) - 1)
         high = min(max(centres + ends), max(centres) + 1)
         margin = 0.04 * (high - low)
@@ -38,6 +38,9 @@ class ChangeScale:
 
     def place(self, change: float) -> float:
         return math.asinh(math.log1p(max(change, _LOSS_FLOOR)) / self.knee)
+
+    def _extremes(self, changes: Sequence[float]) -> list[float]:
+        return [self.place(min(changes)), self.place(max(changes))] if changes else []
 
     def percent(self, change: float) -> float:
         """How far along the axis a change lies, from 0 to 100."""

@@ -102,6 +102,7 @@ def test_a_drift_is_shaded_and_blames_no_one_commit(paired):
     [shade] = [trace for trace in traces if trace.get("fill") and trace.get("yaxis") == "y2"]
     [marks] = [trace for trace in traces if trace.get("name") == "shift, slower"]
     assert (set(shade["x"]), marks["text"]) == ({14, 22, None}, ["drift -11.2%"])
+    assert "Over 8 commits, up to Commit 22" in text(settled(paired, "/shifts"))
     page = text(settled(paired, marks["customdata"][0]))
     assert "Shift in 8 commits, up to Commit 22" in page
     assert "1 benchmark drifted slower" in page

@@ -92,7 +92,7 @@ def shift_page(
         run=first,
         group=own[0].model_copy(update={"shifts": tuple(every)}) if own else None,
         ready=ready,
-        suspects=_suspects(view, previous, first, last) if own else [],
+        suspects=_suspects(view, previous, first, last) if own and own[0].commits > 1 else [],
         compared=_in_lock_step(view, previous, first),
     )
 
