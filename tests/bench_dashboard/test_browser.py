@@ -8,6 +8,7 @@ from itertools import combinations
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
+from bench_core.records import Side
 from tests.explained import SLOWER, explained
 from tests.pages import HOSTILE, STEPPED, fill
 from tests.programs import require
@@ -37,7 +38,9 @@ def server(tmp_path_factory):
         rows = [make_row(f"t.py::f[{i}]", (i - 500) / 2e4, "slower" if i < 5 else "same") for i in range(1000)]
         live.store.add([make_comparison(rows=rows), make_run(project="other"), explained(pr=None)])
         live.store.add([make_run(n, {"steps": t}, testbed=LONG, ancestors=()) for n, t in enumerate(STAIRS)])
-        live.store.add([make_comparison(rows=[make_row(f"t.py::{name}", -0.3, "slower") for name in ALIKE])])
+        live.store.add(
+            [make_comparison(head=Side(), rows=[make_row(f"t.py::{name}", -0.3, "slower") for name in ALIKE])]
+        )
         yield live
 
 
@@ -212,7 +215,7 @@ def test_a_historys_zoom_is_in_the_link_and_its_axes_follow(visit, server):
         page.select_option("[name=last]", "1000")
         expect(page).to_have_url(re.compile(f"last=1000.*#from={sha(7)[:8]}&to={sha(23)[:8]}$"))
         page.reload()
-        expect(page.locator(".xtick").first).to_contain_text(sha(7)[:8])
+        expect(page.locator(".xtick text").first).to_contain_text(sha(8)[:8])
         assert page.locator(".chart").evaluate("chart => chart.layout.yaxis.range") == pytest.approx([0.95, 1.05])
         expect(page.locator(".textpoint text")).to_have_count(0)
 

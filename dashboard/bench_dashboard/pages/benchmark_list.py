@@ -11,6 +11,7 @@ from bench_core.analysis.trends import Track, Trend
 from bench_core.records import Status, Verdict
 from bench_core.report.csv import Cell
 from bench_dashboard.names import natural
+from bench_dashboard.render import all_timed
 from bench_dashboard.table import Table
 from bench_dashboard.view import ViewDep
 
@@ -72,6 +73,9 @@ def benchmark_list(view: ViewDep, testbed: str = "", q: str = "") -> Response:
         Table("tracks", [listed for listed in table.items if listed.track.testbed == chosen[0]], _COLUMNS),
         ready=len(trends) == len(laters),
         total=len(every),
+        found=len({listed.track.series.name for listed in table.items}),
+        timed=all_timed(listed.track.series.unit for listed in table.items),
+        links={name: view.benchmarks(testbed=name) for name in chosen},
         health=health,
         testbed=testbed,
         measured=measured,
