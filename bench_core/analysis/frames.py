@@ -29,7 +29,8 @@ def _frame(table: pa.Table) -> pd.DataFrame:
     for name, kind in {"pr": "Int64", "rounds": "Int64", "pairs": "Int64", "reached": "boolean"}.items():
         if name in frame:
             frame[name] = table[name].to_pandas(types_mapper={table[name].type: pd.api.types.pandas_dtype(kind)}.get)
-    for name in frame.select_dtypes("category"):
-        labels = frame[name].cat
-        frame[name] = labels.set_categories(sorted(labels.categories[pd.unique(labels.codes[labels.codes >= 0])]))
+    for column in frame.select_dtypes("category"):
+        labels = frame[column].cat
+        used = labels.categories.take([code for code in labels.codes.unique() if code >= 0])
+        frame[column] = labels.set_categories(used.sort_values())
     return frame

@@ -1,6 +1,6 @@
 """Time `bench site`, the DataFrames and the Parquet export on large stores. Exits with 1 if a target is missed.
 
-The stores are built on the first run, which takes about a quarter of an hour and 2 GB, and are kept for the next.
+The stores are built on the first run, which takes about ten minutes and 2 GB, and are kept for the next.
 """
 
 import argparse

@@ -3,7 +3,6 @@
 import sys
 from collections.abc import Iterator
 from contextlib import closing
-from itertools import islice
 from pathlib import Path
 
 import numpy as np
@@ -62,22 +61,22 @@ def run(number: int) -> Run:
     return plain.model_copy(update={"paired": tuple(map(dataset.commit, bases)), "results": tuple(results)})
 
 
-def records(runs: int) -> Iterator[Run | Comparison]:
-    """`runs` runs of the default branch, and a pull request's comparison after every tenth."""
-    for number in range(runs):
-        yield run(number)
-        if number % _PULL_EVERY == _PULL_EVERY - 1:
-            yield dataset.comparison(number, "cpu", number // _PULL_EVERY + 1)
+def records(number: int) -> Iterator[Run | Comparison]:
+    """A commit's run, and after every tenth a pull request's comparison."""
+    yield run(number)
+    if number % _PULL_EVERY == _PULL_EVERY - 1:
+        yield dataset.comparison(number, "cpu", number // _PULL_EVERY + 1)
 
 
 def kept_store(folder: Path, runs: int) -> str:
-    """The path of a store with this many runs, filled through `Store.add` unless it is there already."""
+    """The path of a store with this many runs, filled through `Store.add` unless it is there. Filling resumes."""
     path = folder / f"runs-{runs}.db"
     if not path.exists():
         print(f"Building {path}", file=sys.stderr)
-        partial, found = path.with_suffix(".partial"), records(runs)
+        partial = path.with_suffix(".partial")
         with closing(Database(str(partial))) as database:
-            while batch := list(islice(found, 4)):
-                SqlStore(database).add(batch)
+            store = SqlStore(database)
+            for number in range(len(store.runs(dataset.PROJECT)), runs):
+                store.add(records(number))
         partial.rename(path)
     return str(path)

@@ -1,6 +1,6 @@
 """Giving a page what `site.js` needs in order to do the server's work: every row, its order, and the CSV.
 
-All of that, and the charts, is kept in the page as gzipped JSON. It makes the site a fifth of the size, and a page
+All of that, and the charts, is kept in the page as gzipped JSON. That keeps the site small, and a page
 that fetches nothing also works when it is opened from a disk.
 """
 
@@ -24,11 +24,12 @@ _CHART = re.compile(r'<div class="chart([^>]*)><script type="application/json">(
 _DOWNLOAD = re.compile(r'href="[^"]*[?;]csv=(\w+)"')
 _BODY = re.compile(r'id="table".*?<tbody>(.*?)</tbody>', re.DOTALL)
 _ROW = re.compile(r'(?=<tr class="(?:row|family))')
+_SORT = re.compile(r'id="sort-(\w+)"')
 _INDENT = re.compile(r"\n +(?=<)")
 
 _HEAD = f"""<meta name="generator" content="{GENERATOR}">
-<meta http-equiv="Content-Security-Policy" content="default-src 'none'; script-src 'self'; \
-style-src 'self' 'unsafe-inline'; img-src 'self' data: blob:; base-uri 'none'">
+<meta http-equiv="Content-Security-Policy" content="default-src 'none'; script-src 'self' file:; \
+style-src 'self' file: 'unsafe-inline'; img-src 'self' file: data: blob:; base-uri 'none'">
 <link rel="stylesheet" href="{{up}}static/site.css">
 <script src="{{up}}static/site.js" defer></script>
 </head>"""
@@ -43,25 +44,29 @@ def packed(page: str, tables: Sequence[Table[Any]], file_name: Callable[[Table[A
     charts = [figure for _, figure in _CHART.findall(page)]
     page = _CHART.sub(r'<div class="packed-chart\1><script type="application/json"></script>', page)
 
-    downloads = set(_DOWNLOAD.findall(page))
     body = _BODY.search(page)
-    data = {}
-    for table in tables:
-        listed = table.whole and body
-        if listed or table.name in downloads:
-            header, *lines = table.csv()
-            items = [_item(table, item, line) for item, line in zip(table.items, lines, strict=True)]
-            data[table.name] = {"file": file_name(table), "header": header, "items": items}
-        if body and listed:
-            _add_rows(items, body[1])
-            sorts = re.findall(r'id="sort-(\w+)"', page)
-            data[table.name] |= {"size": table.page_size, "places": {name: table.places(name) for name in sorts}}
-            first = [item["row"] for item in items if not item.get("folded")][:_FIRST_ROWS]
-            page = page[: body.start(1)] + "".join(first) + page[body.end(1) :]
+    listed = next((table for table in tables if table.whole and body), None)
+    downloads = set(_DOWNLOAD.findall(page))
+    data = {
+        table.name: _data(table, file_name(table)) for table in tables if table is listed or table.name in downloads
+    }
+    if body and listed:
+        places = {column: listed.places(column) for column in _SORT.findall(page)}
+        data[listed.name] |= {"size": listed.page_size, "places": places}
+        items = data[listed.name]["items"]
+        _add_rows(items, body[1])
+        first = [item["row"] for item in items if not item.get("folded")][:_FIRST_ROWS]
+        page = page[: body.start(1)] + "".join(first) + page[body.end(1) :]
     if not (charts or data):
         return page
     content = gzip.compress(to_json({"charts": charts, "tables": data}), 6, mtime=0)
     return page.replace("</main>", _TAIL.format(data=base64.b64encode(content).decode()), 1)
+
+
+def _data(table: Table[Any], file: str) -> dict[str, Any]:
+    header, *lines = table.csv()
+    items = [_item(table, item, line) for item, line in zip(table.items, lines, strict=True)]
+    return {"file": file, "header": header, "items": items}
 
 
 def _item(table: Table[Any], item: Any, line: str) -> dict[str, Any]:
