@@ -22,7 +22,7 @@ recall() {
   if [ -n "$BENCH_SERVER" ]; then
     step copy_recent_runs
   elif [ "$ARCHIVE" = true ]; then
-    bench archive pull
+    bench archive pull --last 100
   fi
 }
 
@@ -58,7 +58,7 @@ alert() {
   if [ -n "$BENCH_SERVER" ]; then
     bench alert "${options[@]}"
   elif [ "$ARCHIVE" = true ]; then
-    bench archive pull
+    bench archive pull --last 1000
     bench alert "${options[@]}"
     bench archive push --only-edits
   else

@@ -34,6 +34,9 @@ def push(
 
 @archive.command()
 def pull(
+    last: Annotated[
+        int | None, typer.Option(min=1, metavar="N", help="Only go back as far as the newest N runs.  [default: all]")
+    ] = None,
     remote: RemoteOption = "origin",
     project: OnlyProjectOption = None,
     db: DbOption = None,
@@ -44,4 +47,4 @@ def pull(
     from bench_core.project.context import Context
     from bench_core.workflows import archive as workflow
 
-    print(workflow.pull(Context(), Terminal(db=db, server=server), remote, project=project))
+    print(workflow.pull(Context(), Terminal(db=db, server=server), remote, project=project, last=last))

@@ -54,13 +54,13 @@ def push(context: Context, frontend: Frontend, remote: str, *, project: str | No
                     ) from error
 
 
-def pull(context: Context, frontend: Frontend, remote: str, *, project: str | None) -> str:
+def pull(context: Context, frontend: Frontend, remote: str, *, project: str | None, last: int | None = None) -> str:
     """Store all that is missing, or nothing. Gives a line that says what was done."""
     branch = Branch(context.require_repository(), remote)
     tip = branch.fetch()
     if tip is None:
         return f"There is no branch {BRANCH} yet. `bench archive push` starts it."
-    there = list_records(branch, tip)
+    there = _newest(list_records(branch, tip), last)
     with frontend.store() as store:
         known = {entry.key for entry, _ in _contents(store, store.projects())}
         receipts = store.restore(_read(branch, [file for file in there if file.entry.key not in known], project))
@@ -76,6 +76,14 @@ def _contents(store: Store, projects: Iterable[str]) -> Iterator[tuple[Entry, Ca
             yield Entry(item.kind, item.time, item.whole_key), partial(load, item.id, original=True)
         for edit in store.edits(project):
             yield Entry("edit", edit.time, edit.key), edit.model_copy
+
+
+def _newest(files: list[File], last: int | None) -> list[File]:
+    """What was measured since the `last` newest runs began, and every edit."""
+    times = sorted(file.entry.time for file in files if file.entry.kind == "run")
+    if last is None or len(times) <= last:
+        return files
+    return [file for file in files if file.entry.time >= times[-last] or file.entry.kind == "edit"]
 
 
 def _read(branch: Branch, files: Iterable[File], project: str | None) -> Iterator[tuple[Storable, datetime]]:

@@ -129,6 +129,17 @@ def test_only_edits_keeps_a_persons_own_runs_out_of_the_history(clone):
     assert "Added 1 run to" in bench("archive", "push", "--project", "other", cwd=folder).stdout
 
 
+def test_last_takes_the_newest_runs_however_late_old_ones_came_and_a_later_pull_adds_the_rest(clone):
+    edit = Edit(project=PROJECT, time=START, delete=Delete(kind="run", key=record_key(make_run(4))))
+    comparisons = [make_comparison(time=make_run(number).time) for number in (1, 5)]
+    bench("archive", "push", cwd=clone("first", *map(make_run, (3, 4, 5, 0, 1)), *comparisons, edit))
+    job = clone("job")
+    assert "Stored 3 runs, 1 comparison and 1 edit" in bench("archive", "pull", "--last", "3", cwd=job).stdout
+    assert commits_in(job) == [sha(3), sha(5)]
+    assert "Stored 2 runs and 1 comparison" in bench("archive", "pull", cwd=job).stdout
+    assert commits_in(job) == [sha(0), sha(1), sha(3), sha(5)]
+
+
 def test_the_checkout_the_index_and_the_branches_are_left_alone(clone):
     folder = clone("work", make_run(0))
     git(folder, "switch", "--quiet", "--create", "mine")
