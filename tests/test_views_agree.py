@@ -17,7 +17,7 @@ from tests import cli
 from tests.bench_core.report.rendered import parse
 from tests.explained import memory
 from tests.github_server import REPOSITORY, github_server
-from tests.pages import dashboard, table, text
+from tests.pages import dashboard, fill_paired, table, text
 from tests.stored import START, make_comparison, make_row, make_run, sha
 
 NAMES, TESTBEDS = ("a", "b", "c"), ("cpu", "gpu")
@@ -200,6 +200,32 @@ def test_every_view_finds_the_same_shifts(bench, tmp_path, seed):
             assert float(tracks[name]["shift"]) == change
             (series,) = json.loads(bench("history", name, "--format", "json"))
             assert [(p["commit"], p["shift"]) for p in series["points"] if p["shift"]] == [(commit, change)]
+
+
+def test_every_view_gives_the_same_levels_from_lock_step(bench, tmp_path):
+    with dashboard(str(tmp_path / "store.db")) as (client, store):
+        fill_paired(store)
+        printed = {
+            shift["name"]: (group["run"]["commit"], shift["before"], shift["after"], shift["paired"], shift["drift"])
+            for group in json.loads(bench("shifts", "--format", "json"))
+            for shift in group["shifts"]
+        }
+        assert {name: (found[0], *found[3:]) for name, found in printed.items()} == {
+            "step": (sha(12), True, False),
+            "creep": (sha(22), True, True),
+        }
+        tracks = {line["name"]: line for line in table(client, "/benchmarks", "benchmarks")}
+        for name, found in printed.items():
+            for (line,) in (
+                table(client, "/shifts", "shifts", q=name),
+                table(client, "/benchmark", "jumps", name=name),
+            ):
+                flags = (line[column] == "true" for column in ("paired", "drift"))
+                assert (line["commit"], float(line["before"]), float(line["after"]), *flags) == found
+            (series,) = json.loads(bench("history", name, "--format", "json"))
+            drawn = [float(point["level"]) for point in table(client, "/benchmark", "points", name=name)][::-1]
+            assert drawn == [point["level"] for point in series["points"]]
+            assert float(tracks[name]["latest"]) == pytest.approx(drawn[-1])
 
 
 def test_both_views_say_when_an_earlier_push_was_measured_last(tmp_path):

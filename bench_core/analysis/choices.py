@@ -51,11 +51,11 @@ def _merit(run: RunSummary) -> tuple[bool, str, float]:
 def _of_commit(store: Store, project: str, text: str, testbed: str | None) -> list[RunSummary]:
     """One commit may be stored both short and in full, and may be asked for in either form."""
     typed = text.lower()
-    beginnings = [text, *(typed[:length] for length in range(MIN_COMMIT_PREFIX, min(len(typed), 40)))]
+    alike = store.runs(project, testbed=testbed, commits=[text, typed[:MIN_COMMIT_PREFIX]])
     found = [
         run
-        for run in store.runs(project, testbed=testbed, commits=beginnings[:2])
-        if run.commit and (run.commit in beginnings or run.commit.startswith(typed))
+        for run in alike
+        if run.commit and (run.commit == text or run.commit.startswith(typed) or typed.startswith(run.commit))
     ]
     whole = whole_ids(run.commit for run in found)
     commits = {whole[run.commit]: run.message for run in found if run.commit}

@@ -56,7 +56,7 @@ def headline(comparison: Comparison) -> Verdict | Kind:
 
 
 def cannot_tell(comparison: Comparison) -> bool:
-    """Whether an `unsure` headline rules out too little to be good news: most rows are unsure, or one moved far."""
+    """Whether it rules out too little for no news to be good news: most rows are unsure, or one moved far."""
     counts = comparison.reported
     if counts[Verdict.UNSURE] > counts[Verdict.SAME]:
         return True

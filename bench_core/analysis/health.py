@@ -11,7 +11,7 @@ import numpy as np
 
 from bench_core.analysis.baselines import between_runs
 from bench_core.analysis.conditions import obstacles
-from bench_core.analysis.headlines import BAD_NEWS, by_urgency, gist, most_urgent
+from bench_core.analysis.headlines import BAD_NEWS, by_urgency, cannot_tell, gist, most_urgent
 from bench_core.analysis.moves import Kind
 from bench_core.analysis.pulls import Stored
 from bench_core.analysis.shifts import MIN_RUNS, Shift, ShiftGroup
@@ -19,7 +19,7 @@ from bench_core.analysis.timeline import counted_runs, lanes
 from bench_core.analysis.trends import WINDOW, Track, Trend
 from bench_core.judge.shifts import MIN_LENGTH
 from bench_core.metrics import Metric
-from bench_core.project.policy import Policy, matches
+from bench_core.project.policy import Policy, has_answer, matches
 from bench_core.records import OPS, Result, Row, Status, Verdict
 from bench_core.store import RunSummary, Store
 
@@ -45,7 +45,7 @@ class LaneHealth:
     """One lane of a testbed at its newest commit, which `run` measured. Muted benchmarks need nobody.
 
     `slowdowns` are confirmed. `sudden` rows are worse in `run` than in `earlier`, too recently to be a shift.
-    It is not `judged` if no earlier run can be compared with this one.
+    It is not `judged` if no earlier run can be compared with this one, or if that comparison cannot tell.
     """
 
     testbed: str
@@ -171,11 +171,12 @@ def _lane_health(
     # Lock step needs no later runs to confirm a change, and sees past the machine.
     all_paired = bool(tracks) and all(track.paired for track in tracks if track.current)
     earlier = None if all_paired else _before_unconfirmed(counted)
-    sudden = []
+    sudden, judged = [], all_paired
     if earlier:
         since = {run.id for run in counted[counted.index(earlier) + 1 :]}
-        rows = between_runs(store, earlier.id, newest.id, policy).rows
-        sudden = _sudden(rows, tracks, [group for group in groups if group.run.id in since])
+        compared = between_runs(store, earlier.id, newest.id, policy)
+        judged = has_answer(compared) and not cannot_tell(compared)
+        sudden = _sudden(compared.rows, tracks, [group for group in groups if group.run.id in since])
     return LaneHealth(
         testbed=newest.testbed,
         setting=setting,
@@ -185,7 +186,7 @@ def _lane_health(
         slowdowns=[group for group in still_slower(trend, policy) if group.setting == setting],
         sudden=sudden,
         earlier=earlier,
-        judged=all_paired or earlier is not None,
+        judged=judged,
     )
 
 

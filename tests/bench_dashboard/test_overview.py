@@ -35,6 +35,7 @@ def accept(number):
     ("seconds", "line"),
     [
         ([1], UNKNOWN),
+        ([1, 1.1], UNKNOWN),
         ([1] * 12, CALM),
         ([2] * 6 + [1] * 6, CALM),
         ([1] * 6 + [2] * 6, "Needs a look: 1 benchmark got slower"),
