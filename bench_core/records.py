@@ -34,6 +34,8 @@ MAX_STACKS, MAX_FRAMES, MAX_DEPTH = 300, 300, 64
 
 def _storable(value: Any) -> Any:
     """Replace what PostgreSQL or strict JSON would refuse, at any depth."""
+    if type(value) is str and value.isprintable():
+        return value
     if isinstance(value, str):
         return value.encode("utf-8", "backslashreplace").decode().replace("\0", "\\x00")
     if isinstance(value, float) and not math.isfinite(value):

@@ -34,8 +34,10 @@ class Policy:
         """The metric's own threshold, or that of the first pattern that matches, or else the general one."""
         if metric is not None and metric in self.metric_thresholds:
             return self.metric_thresholds[metric]
-        own = (value for pattern, value in self.thresholds.items() if matches(name, [pattern]))
-        return next(own, self.threshold)
+        for pattern, value in self.thresholds.items():
+            if matches(name, [pattern]):
+                return value
+        return self.threshold
 
     def idle_patterns(self, names: Collection[str]) -> list[str]:
         """A warning for each pattern that matches none of a whole suite's `names`."""

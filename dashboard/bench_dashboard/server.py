@@ -38,7 +38,8 @@ def run(app: ASGIApp, listener: socket.socket) -> None:
     config = uvicorn.Config(app, log_level="warning", server_header=False, timeout_graceful_shutdown=10)
     # A page makes thousands of objects, and each full collection would walk everything that was imported.
     gc.freeze()
-    gc.set_threshold(20_000)
+    # More than a page makes. They are freed with the page, so most pages then meet no collection at all.
+    gc.set_threshold(100_000)
     # Uvicorn finishes what it is doing, and then raises Ctrl-C again. For a server that is the normal end.
     with suppress(KeyboardInterrupt):
         uvicorn.Server(config).run([listener])
