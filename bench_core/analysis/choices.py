@@ -71,7 +71,9 @@ def _of_commit(store: Store, project: str, text: str, testbed: str | None) -> li
 def _of_branch(store: Store, project: str, name: str, testbed: str | None) -> list[RunSummary]:
     for mainline in (True, False):
         recent = store.runs(project, testbed=testbed, mainline=mainline, last=WINDOW)
-        if own := [run for run in recent if run.branch == name]:
+        # An imported history often names no branch.
+        meant = (name, None) if mainline and name in ("main", "master") else (name,)
+        if own := [run for run in recent if run.branch in meant]:
             newest = {run.testbed: run.commit or run.id for run in own}
             return [run for run in own if (run.commit or run.id) == newest[run.testbed]]
     return []

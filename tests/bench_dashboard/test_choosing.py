@@ -63,6 +63,12 @@ def test_a_side_that_names_no_run_gets_its_own_answer(client, head, answer):
     assert html.unescape(re.search('role="alert">(.*?)<', page.text)[1]).endswith(answer)
 
 
+def test_main_is_the_newest_commit_of_a_history_that_names_no_branch(empty):
+    client, store = empty
+    store.add([make_run(n, branch=None) for n in range(3)])
+    assert "Head: Commit 2" in text(client.get("/compare", params={"base": sha(0), "head": "main"}))
+
+
 def test_two_commits_are_compared_on_each_testbed_and_in_each_lane_the_worst_first(empty):
     client, store = empty
     for testbed, python, after in [("cpu", "3.11", 1.0), ("cpu", "3.12", 0.2), ("gpu", "3.11", 5.0)]:
