@@ -62,7 +62,7 @@ def workflows(plan: Plan) -> dict[str, str]:
     """Each workflow's text, by file name."""
     pattern = re.sub(r"[+!]", r"\\\g<0>", plan.default_branch)
     names = (*_WORKFLOWS, "bench-pages.yml") if plan.pages else _WORKFLOWS
-    condition = "!cancelled() && github.ref == 'refs/heads/{}'".format(plan.default_branch.replace("'", "''"))
+    condition = "github.ref == 'refs/heads/{}'".format(plan.default_branch.replace("'", "''"))
     values = {"plan": plan, "branch_pattern": pattern, "on_default_branch": condition}
     return {name: _templates.get_template(name).render(values) for name in names}
 

@@ -106,9 +106,12 @@ def test_a_pull_requests_code_runs_without_secrets_and_never_in_the_job_that_may
 @pytest.mark.parametrize("archive", [False, True])
 @pytest.mark.parametrize(("ref", "starts"), [("refs/heads/main", True), ("refs/heads/feature", False)])
 def test_a_run_started_by_hand_on_another_branch_starts_no_job_that_may_write(tmp_path, archive, ref, starts):
-    plan = Plan("./", "main", "3.11", "true", archive=archive)
-    (tmp_path / "history.yml").write_text(workflows(plan)["bench-default-branch.yml"])
-    _, following, *rest = load(tmp_path / "history.yml")["jobs"].values()
+    for name, text in workflows(Plan("./", "main", "3.11", "true", archive=archive, pages=archive)).items():
+        (tmp_path / name).write_text(text)
+    if archive:
+        publish = load(tmp_path / "bench-pages.yml")["jobs"]["publish"]
+        assert holds(publish["if"], {"github": {"ref": ref, "event_name": "workflow_dispatch"}}, failed=True) is starts
+    _, following, *rest = load(tmp_path / "bench-default-branch.yml")["jobs"].values()
     assert holds(following["if"], {"github": {"ref": ref}}, failed=True) is starts
     needs = {"archive": {"result": "success" if starts else "skipped"}}
     assert [holds(job["if"], {"needs": needs}, failed=True) for job in rest] == [starts] * archive

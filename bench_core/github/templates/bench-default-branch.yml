@@ -39,7 +39,7 @@ jobs:
   # Adds the run to the branch bench-data.
   archive:
     needs: run
-    if: << on_default_branch | quoted >>
+    if: << ("!cancelled() && " + on_default_branch) | quoted >>
     runs-on: ubuntu-latest
     timeout-minutes: 20
     permissions:
@@ -62,7 +62,7 @@ jobs:
       group: bench-alert
     <% else %>
     needs: run
-    if: << on_default_branch | quoted >>
+    if: << ("!cancelled() && " + on_default_branch) | quoted >>
     # With a server, one at a time: each reads the whole history. Without one, each knows only its own commit.
     concurrency:
       group: bench-alert-${{ vars.BENCH_SERVER && 'all' || github.sha }}

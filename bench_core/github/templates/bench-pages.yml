@@ -39,6 +39,7 @@ jobs:
     if: >-
       !cancelled() && github.event.workflow_run.event != 'merge_group'
       && github.event.workflow_run.conclusion != 'cancelled'
+      && (github.event_name == 'workflow_run' || << on_default_branch >>)
     # One at a time. A waiting job may be dropped for a later one, which publishes all that there is.
     concurrency:
       group: bench-pages
