@@ -174,7 +174,7 @@ def _merge(parts: list[_Level], logs: Floats, scale: float, limit: _Limit) -> li
 
 def _has_lasted(points: Floats, old: float, new: float) -> bool:
     """Whether the newest level has enough points of its own. Two and a recovery have its median too."""
-    return np.count_nonzero(np.abs(points - new) < np.abs(points - old)) >= MIN_LENGTH
+    return int(np.count_nonzero(np.abs(points - new) < np.abs(points - old))) >= MIN_LENGTH
 
 
 def _running_median(logs: Floats) -> Floats:
