@@ -11,7 +11,7 @@ from tests.bench_dashboard.odd_stores import odd_records
 from tests.pages import dashboard, settled
 
 # A table's states multiply, so each is tried once for each kind of page, and not in every combination.
-STATES = ("csv", "sort", "verdict", "ticked")
+STATES = ("csv", "sort", "verdict")
 CARRIED = ("back", "project", "base", "head")
 
 

@@ -39,7 +39,8 @@ def crawl(client, start):
 def test_every_link_works_and_names_stay_text(client):
     pages = [r for r in crawl(client, "/") if r.headers["Content-Type"].startswith("text/html")]
     sections = {page.url.path.split("/")[1] for page in pages}
-    assert sections == {"", "pulls", "benchmarks", "benchmark", "shifts", "shift", "runs", "comparisons", "compare"}
+    lists = {"", "pulls", "benchmarks", "shifts", "runs", "comparisons", "edits"}
+    assert sections == {*lists, "benchmark", "shift", "compare", "signin"}
     for page in pages:
         assert "<img src=x" not in page.text
         assert "script-src 'self';" in page.headers["Content-Security-Policy"]
