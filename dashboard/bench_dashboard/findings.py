@@ -118,8 +118,11 @@ class Findings:
     def against_base(self, stored: Stored) -> Comparison:
         if isinstance(stored, ComparisonSummary):
             return self.comparison(stored.id)
-        judge = partial(pulls.against_base, self._store, stored, self.policy(stored.project))
-        return self._comparisons.get(("base", stored.id), self._revision(stored), judge)
+        return self._comparisons.get(
+            ("base", stored.id),
+            self._revision(stored),
+            lambda: pulls.against_base(self._store, stored, self.policy(stored.project)),
+        )
 
     def against_head(self, stored: Stored, latest: RunSummary) -> Comparison:
         if isinstance(stored, RunSummary):
@@ -131,8 +134,11 @@ class Findings:
         )
 
     def between(self, base: RunSummary, head: RunSummary) -> Comparison:
-        judge = partial(between_runs, self._store, base.id, head.id, self.policy(head.project))
-        return self._comparisons.get(("between", base.id, head.id), self._revision(base), judge)
+        return self._comparisons.get(
+            ("between", base.id, head.id),
+            self._revision(base),
+            lambda: between_runs(self._store, base.id, head.id, self.policy(head.project)),
+        )
 
     def start(self, later: Later[Any]) -> Future[Any]:
         """Work a value out in the background, unless that has begun already."""

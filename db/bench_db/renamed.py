@@ -59,8 +59,8 @@ class Edited:
             runs = np.array(own)
             for series, numbers in table.items():
                 if series.name in self.renames.names and not np.isnan(part := numbers[runs]).all():
-                    renamed = _renamed(series, layout.changes.get(series.name))
-                    target = stored.get(identity(renamed), renamed)
+                    name = layout.changes.get(series.name, series.name)
+                    target = stored.get((name, *identity(series)[1:])) or series.replace(name=name)
                     if target not in found:
                         found[target] = np.full_like(numbers, np.nan)
                     found[target][runs] = part
@@ -86,7 +86,7 @@ class Edited:
         own_ids = {identity(series): key for key, series in stored.items()}
         read_as = {(key, layout.changes.get(stored[key].name, "")) for layout, ids in held for key in ids}
         for key, name in sorted(read_as):
-            series = _renamed(stored[key], name)
+            series = stored[key].replace(name=name) if name else stored[key]
             # One that was never stored under its new name needs an id too, and counts down from the top.
             own_id = own_ids.setdefault(identity(series), schema.MAX_ID - len(own_ids))
             found[own_id] = stored.get(own_id, series)
@@ -110,7 +110,3 @@ class Edited:
                 for run_id, series_id in connection.execute(query.where(results.run_id.in_(some))):
                     found.setdefault(run_id, []).append(series_id)
         return found
-
-
-def _renamed(series: Series, name: str | None) -> Series:
-    return series.replace(name=name) if name else series

@@ -7,7 +7,7 @@ from datetime import datetime
 from functools import partial
 from typing import TYPE_CHECKING, Any, Literal
 
-from sqlalchemy import Column, RowMapping, Select, Table, func, or_, select, tuple_
+from sqlalchemy import Column, Select, Table, func, or_, select, tuple_
 
 from bench_core.edits import Edit
 from bench_core.records import Comparison, Result, Run, StoredPolicy
@@ -18,14 +18,19 @@ from bench_db.database import Database
 from bench_db.edits import read_edits
 from bench_db.packed import Floats, Packed, unpack_ratios, unpack_values
 from bench_db.queries import (
+    BESIDE,
     READING_COLUMNS,
     RESULT_COLUMNS,
+    RESULTS_OF_RUN,
+    Row,
     comparison_summary,
     has_id,
     in_chunks,
     in_project,
     is_commit,
     is_shown,
+    last_edit_of,
+    latest_ids,
     latest_policy,
     listed,
     newest,
@@ -89,7 +94,7 @@ class SqlStore:
         return [run_summary(row, project) for row in reversed(self._rows(query))]
 
     def run_summary(self, run_id: int) -> RunSummary:
-        query = summaries(self.database, schema.runs).add_columns(schema.projects.c.name)
+        query = summaries(schema.runs, self.database.has(BESIDE[schema.runs].table)).add_columns(schema.projects.c.name)
         query = query.join_from(schema.runs, schema.projects).where(has_id(schema.runs.c.id, run_id))
         row = self._one(query, f"run {run_id}")
         return run_summary(row, row["name"])
@@ -98,14 +103,7 @@ class SqlStore:
         summary = self.run_summary(run_id)
         packed = self._one(select(schema.run_extras).filter_by(run_id=run_id), f"run {run_id}")
         extras = json.loads(zlib.decompress(packed["document"]))
-        query = select(schema.series.c.name, schema.series.c.unit, *RESULT_COLUMNS).join_from(
-            schema.results, schema.series
-        )
-        query = query.where(schema.results.c.run_id == run_id).order_by(schema.results.c.place)
-        with self.database.reading() as connection:
-            rows = connection.execute(query)
-            names = list(rows.keys())
-            results = [dict(zip(names, row, strict=True)) for row in rows.all()]
+        results = self._rows(RESULTS_OF_RUN, run_id=run_id)
         for place, extra in extras["results"].items():
             results[int(place)].update(extra)
         if not original and (edited := self._edited(summary.project)):
@@ -210,7 +208,7 @@ class SqlStore:
         return read_contents(self.database, project, partial(self.run, original=True))
 
     def policy(self, project: str) -> StoredPolicy | None:
-        rows = self._rows(latest_policy(in_project(schema.runs, project))) if self.database.has(schema.policies) else []
+        rows = self._rows(latest_policy(project)) if self.database.has(schema.policies) else []
         return StoredPolicy.model_validate_json(rows[0]["document"]) if rows else None
 
     def pulls(self, project: str, *, before: int | None = None, last: int | None = None) -> list[int]:
@@ -245,15 +243,8 @@ class SqlStore:
 
         With `mainline`, only a new run of the default branch counts. A testbed of None stands for all.
         """
-        runs, amendments, revisions = schema.runs, schema.amendments, schema.revisions
-        own = [in_project(runs, project), *([] if testbed is None else [runs.c.testbed == testbed])]
-        latest = {
-            runs: select(func.max(runs.c.id)).where(*own, *[runs.c.mainline == mainline] * mainline),
-            amendments: select(func.max(amendments.c.id)).join_from(amendments, runs).where(*own),
-            revisions: select(func.max(revisions.c.id)).where(in_project(revisions, project)),
-        }
-        parts = [query.scalar_subquery() for table, query in latest.items() if self.database.has(table)]
-        return sum(number or 0 for number in self._rows(select(*parts))[0].values())
+        tables = tuple(filter(self.database.has, (schema.runs, schema.amendments, schema.revisions)))
+        return sum(number or 0 for number in self._rows(latest_ids(tables, project, testbed, mainline))[0].values())
 
     def last_edit(self) -> int:
         """A number that rises with each edit of any project."""
@@ -275,10 +266,8 @@ class SqlStore:
         """None for a project without edits. Another program may add one at any time."""
         if not self.database.has(schema.edits):
             return None
-        edits = schema.edits
-        query = select(edits.c.id, edits.c.project_id).where(in_project(edits, project))
         with self.database.reading() as connection:
-            last = connection.execute(query.order_by(edits.c.id.desc()).limit(1)).first()
+            last = connection.execute(last_edit_of(project)).first()
             if last is None:
                 return None
             known = self._known_edits.get(project)
@@ -303,7 +292,7 @@ class SqlStore:
         rows = {row["id"]: row for row in self._of_runs(query, run_ids)}
         if missing := [run_id for run_id in run_ids if run_id not in rows]:
             raise NotFoundError(f"the store has no run {missing[0]}")
-        packed = [None if rows[run_id]["series_ids"] is None else dict(rows[run_id]) for run_id in run_ids]
+        packed = [None if rows[run_id]["series_ids"] is None else rows[run_id] for run_id in run_ids]
         table = schema.SERIES[metrics]
         found: dict[Series, Floats] = {}
         for project in sorted({row["name"] for row in rows.values() if row["series_ids"]}):
@@ -327,15 +316,17 @@ class SqlStore:
         shown = (select(t.c.id).where(in_project(t, project), t.c[field] == label, is_shown(t)) for t in schema.HIDDEN)
         return query.where(or_(*(each.exists() for each in shown)))
 
-    def _of_runs(self, query: Select[Any], run_ids: Sequence[int]) -> Iterator[RowMapping]:
+    def _of_runs(self, query: Select[Any], run_ids: Sequence[int]) -> Iterator[Row]:
         for some in in_chunks(run_ids):
             yield from self._rows(query.where(schema.runs.c.id.in_(some)))
 
-    def _rows(self, query: Select[Any]) -> Sequence[RowMapping]:
+    def _rows(self, query: Select[Any], **parameters: Any) -> list[Row]:
         with self.database.reading() as connection:
-            return connection.execute(query).mappings().all()
+            rows = connection.execute(query, parameters)
+            names = list(map(str, rows.keys()))
+            return [dict(zip(names, row, strict=True)) for row in rows.all()]
 
-    def _one(self, query: Select[Any], what: str) -> RowMapping:
+    def _one(self, query: Select[Any], what: str) -> Row:
         rows = self._rows(query)
         if not rows:
             raise NotFoundError(f"the store has no {what}")

@@ -208,7 +208,7 @@ def _add_run(connection: Connection, run: Run, shared: dict[str, Any]) -> int:
     if run.paired:
         connection.execute(insert(schema.pairings), {"run_id": run_id, "commits": json.dumps(run.paired)})
     if run.policy and run.mainline and not run.dirty:
-        _add_policy(connection, shared["project_id"], run_id, run.policy)
+        _add_policy(connection, run.project, run_id, run.policy)
 
     extras = {
         "run": run.model_dump(mode="json", include={"time", "default_branch", "ancestors", "details", "policy"}),
@@ -223,10 +223,10 @@ def _add_run(connection: Connection, run: Run, shared: dict[str, Any]) -> int:
     return run_id
 
 
-def _add_policy(connection: Connection, project_id: int, run_id: int, policy: StoredPolicy) -> None:
+def _add_policy(connection: Connection, project: str, run_id: int, policy: StoredPolicy) -> None:
     document = policy.model_dump_json()
-    if document != connection.scalar(latest_policy(schema.runs.c.project_id == project_id)):
-        insert_one(connection, schema.revisions, project_id=project_id)
+    if document != connection.scalar(latest_policy(project)):
+        insert_one(connection, schema.revisions, project_id=ensure_project(connection, project))
     connection.execute(insert(schema.policies), {"run_id": run_id, "document": document})
 
 
