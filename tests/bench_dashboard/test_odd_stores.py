@@ -10,6 +10,8 @@ import pytest
 from tests.bench_dashboard.odd_stores import odd_records
 from tests.pages import dashboard, settled
 
+# The last two have deleted the only record that held a benchmark, and a metric.
+SEEDS = sorted({*range(int(os.environ.get("ODD_STORES", "18"))), 21, 53})
 # A table's states multiply, so each is tried once for each kind of page, and not in every combination.
 STATES = ("csv", "sort", "verdict")
 CARRIED = ("back", "project", "base", "head")
@@ -30,7 +32,7 @@ def addresses(page):
     return [*map(html.unescape, re.findall(r'href="(/[^"]*)"', page)), *in_charts]
 
 
-@pytest.mark.parametrize("seed", range(int(os.environ.get("ODD_STORES", "22"))))
+@pytest.mark.parametrize("seed", SEEDS)
 def test_every_link_leads_to_a_page_on_which_names_stay_text(tmp_path, seed):
     with dashboard(str(tmp_path / "store.db")) as (client, store):
         receipts = store.add(odd_records(seed))

@@ -83,6 +83,7 @@ def run_page(view: ViewDep, run_id: IdPath, show: str = "") -> Response:
         "run.html",
         *tables,
         run=run,
+        deleted=view.store.is_deleted("run", run_id),
         link=histories(view, run.testbed, run=run_id),
         pull=way_back(view, run.pr, "run", run_id),
         judged=block,
