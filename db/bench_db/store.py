@@ -217,7 +217,7 @@ class SqlStore:
         query = self._in_use(select(table.c.number).where(in_project(table, project)), project, table.c.number, "pr")
         if before is not None:
             mark = table.alias()
-            time = select(mark.c.updated).where(in_project(mark, project), mark.c.number == before)  # type: ignore[arg-type]
+            time = select(mark.c.updated).where(in_project(mark, project), mark.c.number == before)
             query = query.where(tuple_(table.c.updated, table.c.number) < tuple_(time.scalar_subquery(), before))
         query = query.order_by(table.c.updated.desc(), table.c.number.desc()).limit(last)
         return [row["number"] for row in reversed(self._rows(query))]

@@ -1,4 +1,4 @@
-"""Timing every page and every read of the API."""
+"""Timing the pages and the API's reads."""
 
 import time
 from collections.abc import Callable, Sequence
@@ -6,6 +6,8 @@ from urllib.parse import urlencode
 
 import httpx2
 
+from bench_core import Policy, find_shifts
+from bench_core.analysis.trends import WINDOW
 from bench_db import SqlStore
 from evaluation.scale.dataset import NAMES, PROJECT, TESTBEDS
 
@@ -18,6 +20,7 @@ def routes(store: SqlStore, samples: int) -> dict[str, Route]:
     runs = store.runs(PROJECT, testbed="cpu", mainline=True)
     pulls = store.pulls(PROJECT)
     comparisons = store.comparisons(PROJECT)
+    groups = find_shifts(store, PROJECT, Policy(), testbed="cpu", last=WINDOW)
 
     def spread(items: Sequence[int], n: int) -> int:
         """Past the first tenth, which has less history behind it and so is cheaper."""
@@ -40,6 +43,10 @@ def routes(store: SqlStore, samples: int) -> dict[str, Route]:
     def name(n: int) -> str:
         return NAMES[n * 37 % len(NAMES)]
 
+    def shift(n: int) -> str:
+        group = groups[n % len(groups)]
+        return url("/shift", since=group.previous.id, run=group.run.id)
+
     return {
         "overview": lambda n: url("/"),
         "pull request, comparison": lambda n: pull(n, 1),
@@ -49,6 +56,8 @@ def routes(store: SqlStore, samples: int) -> dict[str, Route]:
         "benchmarks": lambda n: url("/benchmarks", testbed=TESTBEDS[n % 2], sort="-noise"),
         "benchmark": lambda n: url("/benchmark", name=name(n)),
         "shifts": lambda n: url("/shifts"),
+        "shift": shift,
+        "edits": lambda n: url("/edits"),
         "runs": lambda n: url("/runs", before=runs[-1 - n].id),
         "run": lambda n: f"/runs/{run(n)}",
         "run's results": lambda n: f"/runs/{run(n, 1)}?show=results",

@@ -6,6 +6,7 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
 
+from bench_core.edits import Edit
 from bench_core.errors import BenchError
 from bench_core.records import Reading, Result, Run
 from bench_core.remote import RemoteStore
@@ -113,3 +114,13 @@ def test_an_older_server_is_not_asked_for_metrics_and_their_loss_is_told(caplog)
         assert store.history("p", "a", "s", metric="first-call") == []
         assert store.add([run])[0].new
     assert "stored the results without 'frames'" in caplog.text
+
+
+def test_an_older_server_has_no_edits_takes_none_and_its_loss_of_ratios_is_told(caplog):
+    old = (200, '{"project": "p", "can_write": true, "metrics": true}', {})
+    with scripted(*[old] * 5, (200, '[{"kind": "run", "id": 1, "new": true}]', {})) as (store, _):
+        assert (store.edits("p"), store.policy("p"), store.ratios([1])) == ([], None, {})
+        with pytest.raises(BenchError, match="Upgrade the server"):
+            store.add([Edit(time="2026-01-01T00:00", undo="0" * 64)])
+        store.add([Run(paired=["abcd"], results=[Result(name="a", mean=1)])])
+    assert "without their lock-step ratios" in caplog.text
