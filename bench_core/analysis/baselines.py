@@ -4,10 +4,11 @@ from collections.abc import Sequence
 from functools import partial
 
 from bench_core import wording
-from bench_core.analysis.chained import MOST_LINKS, Path, along, find_path, rebased
+from bench_core.analysis.chained import MOST_LINKS, Path, along, as_paired, find_path, rebased
 from bench_core.analysis.conditions import Conditions, distinction, obstacles
+from bench_core.analysis.matching import match_head, match_runs
 from bench_core.analysis.readings import MetricHistory
-from bench_core.analysis.runs import compare_head, compare_runs
+from bench_core.analysis.runs import compare_runs, judge_matches
 from bench_core.analysis.timeline import one_per_commit
 from bench_core.analysis.trials import as_reported
 from bench_core.judge.history import WINDOW, History
@@ -34,7 +35,7 @@ def against_baseline(store: Store, run_id: int, policy: Policy) -> Comparison:
     head = store.run(run_id)
     if head.paired and head.base in (None, head.paired[0]):
         found = store.runs(head.project, testbed=head.testbed, commits=head.paired[:1], dirty=False)
-        if found and (compared := between_runs(store, found[-1].id, run_id, policy)).method is Method.PAIRED:
+        if found and (compared := _between(store, found[-1].id, head, policy)).method is Method.PAIRED:
             return compared
     lineage = _lineage(head)
     candidates = _candidates(store, head, run_id, lineage)
@@ -92,10 +93,12 @@ def against_latest(store: Store, comparison: Comparison, policy: Policy) -> Comp
     if all(row.verdict is Verdict.REMOVED for row in comparison.rows):
         raise NoBaselineError("the head side has no benchmarks to compare")
     base = store.run(latest.id)
-    compared = compare_head(base, comparison, policy, *_history(store, latest.id, base))
-    if chain:
-        compared = rebased(store, compared, as_reported(comparison), chain[1], policy)
-    if compared.method is Method.PAIRED:
+    matches = match_head(base, comparison)
+    rows = rebased(store, matches, as_reported(comparison), chain[1], policy) if chain else {}
+    compared = judge_matches(base, comparison, matches | rows, policy, *_history(store, latest.id, base))
+    if rows:
+        how = "The default branch's side comes from its lock-step history, so the machine does not matter."
+        compared = as_paired(compared, rows, matches, how)
         notes = ["Changes include what the default branch gained since."]
     else:
         notes = [
@@ -110,9 +113,17 @@ def against_latest(store: Store, comparison: Comparison, policy: Policy) -> Comp
 
 def between_runs(store: Store, base_id: int, head_id: int, policy: Policy) -> Comparison:
     """Any two stored runs: through lock step if that joins them, and else by the history up to the first."""
-    base, head = store.run(base_id), store.run(head_id)
-    plain, path = compare_runs(base, head, policy, *_history(store, base_id, base)), _path(store, base, head)
-    return along(store, plain, path, policy) if path else plain
+    return _between(store, base_id, store.run(head_id), policy)
+
+
+def _between(store: Store, base_id: int, head: Run, policy: Policy) -> Comparison:
+    base = store.run(base_id)
+    matches, path = match_runs(base, head), _path(store, base, head) or ()
+    rows = along(store, matches, path, policy)
+    compared = judge_matches(base, head, matches | rows, policy, *_history(store, base_id, base))
+    way = "in lock step" if len(path) == 1 else f"through a chain of {len(path)} lock-step comparisons"
+    how = f"The two commits were compared {way}, so their machines do not matter."
+    return as_paired(compared, rows, matches, how) if rows else compared
 
 
 def _path(store: Store, base: Run, head: Run) -> Path | None:

@@ -2,15 +2,18 @@
 
 import math
 from collections import deque
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
 from bench_core import wording
+from bench_core.analysis.matching import Match, Matches
 from bench_core.judge.chain import judge_ratio
+from bench_core.judge.history import Key
+from bench_core.judge.readings import Finding
 from bench_core.judge.unpaired import row_alpha
 from bench_core.judge.verdict import Estimate
-from bench_core.metrics import Metric
 from bench_core.project.policy import Policy
 from bench_core.records import Comparison, Method, MetricChange, MetricVerdict, Ratio, Row, Trial, Verdict
 from bench_core.store import RunSummary, Store
@@ -18,11 +21,22 @@ from bench_core.store import RunSummary, Store
 MOST_LINKS = 200
 """How many of the default branch's runs are looked through for a way between two commits."""
 
-_Key = tuple[str, str]
 Path = Sequence[tuple[RunSummary, int]]
 """The runs whose ratios lead from one commit to another, each with 1, or with -1 where it is walked backwards."""
 
 _NORMAL_MARGIN = Estimate(0.0, 1.0).margin(0.05)
+_LARGEST_LOG = 50
+
+
+class _Sum(NamedTuple):
+    """Several ratios in a row. It is `flagged` if any of them is."""
+
+    log: float
+    error: float
+    flagged: bool
+
+
+_STILL = _Sum(0.0, 0.0, False)
 
 
 def ratio_of(found: Row | Trial | MetricChange) -> Ratio | None:
@@ -31,7 +45,11 @@ def ratio_of(found: Row | Trial | MetricChange) -> Ratio | None:
         return None
     log, error = math.log1p(found.change), abs(math.log1p(found.high) - math.log1p(found.low)) / 2 / _NORMAL_MARGIN
     flagged = found.verdict in (Verdict.SLOWER, Verdict.FASTER, MetricVerdict.WORSE, MetricVerdict.BETTER)
-    return Ratio(log=round(log, 4), error=round(error, 4), flagged=flagged) if max(abs(log), error) <= 50 else None
+    return (
+        Ratio(log=round(log, 4), error=round(error, 4), flagged=flagged)
+        if max(abs(log), error) < _LARGEST_LOG
+        else None
+    )
 
 
 def find_path(runs: Sequence[RunSummary], base: str | None, head: str | None) -> Path | None:
@@ -54,72 +72,54 @@ def find_path(runs: Sequence[RunSummary], base: str | None, head: str | None) ->
     return paths.get(head)
 
 
-def _ratios_along(store: Store, path: Path) -> dict[_Key, tuple[Metric, Ratio]]:
-    """The whole way's ratio, by name and shown unit, for each benchmark that has one at every link."""
-    signs, found = np.array([sign for _, sign in path]), {}
-    for series, table in store.ratios([run.id for run, _ in path]).items():
-        logs, errors, flags = table[:, 0].T
-        log, error = float(logs @ signs), math.sqrt(errors @ errors)
-        if abs(log) <= 50 and error <= 50:  # Neither is NaN.
-            metric = Metric.of(series)
-            found[series.name, metric.shown_unit] = metric, Ratio(log=log, error=error, flagged=bool(flags.any()))
-    return found
-
-
-def along(store: Store, plain: Comparison, path: Path, policy: Policy) -> Comparison:
-    """`plain` compares the two ends of `path` by their own values. Its rows give way to the chain's."""
-    ratios, alpha = _ratios_along(store, path), row_alpha(len(plain.rows)) if len(path) > 1 else None
-    rows = {
-        (row.name, row.unit): _from_ratio(row, *found, policy, alpha)
-        for row in plain.rows
-        if row.head and row.base and (found := ratios.get((row.name, row.unit)))
+def along(store: Store, matches: Matches, path: Path, policy: Policy) -> dict[Key, Row]:
+    """Rows for those `matches` of the two ends of `path` that have a ratio at every link."""
+    ratios, alpha = _ratios_along(store, path), row_alpha(len(matches)) if len(path) > 1 else None
+    return {
+        key: _row(match, ratios[key], policy, alpha)
+        for key, match in matches.items()
+        if isinstance(match, Match) and key in ratios
     }
-    how = "in lock step" if len(path) == 1 else f"through a chain of {len(path)} lock-step comparisons"
-    return _with_rows(plain, rows, f"The two commits were compared {how}, so their machines do not matter.")
 
 
-def rebased(store: Store, plain: Comparison, own: Comparison, path: Path, policy: Policy) -> Comparison:
-    """`own` is a change against its base, and `plain` the same against the commit to which `path` leads from there."""
-    since, alpha, rows = _ratios_along(store, path), row_alpha(len(own.rows)), {}
-    for row in own.rows:
-        metric, moved = since.get((row.name, row.unit), (None, Ratio()))
-        ratio = Ratio() if row.untouched else ratio_of(row)
-        if (path and metric is None) or ratio is None or not row.head:
+def rebased(store: Store, matches: Matches, own: Comparison, path: Path, policy: Policy) -> dict[Key, Row]:
+    """The same for the head of `own`, a lock-step comparison from whose base `path` leads to the base of `matches`."""
+    since, alpha = _ratios_along(store, path), row_alpha(len(matches))
+    own_rows, rows = {(row.name, row.unit): row for row in own.rows}, {}
+    for key, match in matches.items():
+        if not isinstance(match, Match) or (path and key not in since):
             continue
-        if metric and moved != Ratio():
-            log, error = ratio.log - moved.log, math.hypot(ratio.error, moved.error)
-            both = Ratio.model_construct(log=log, error=error, flagged=ratio.flagged or moved.flagged)
-            row = _from_ratio(row, metric, both, policy, alpha)
-        rows[row.name, row.unit] = row
-    note = "The default branch's side comes from its lock-step history, so the machine does not matter."
-    return _with_rows(plain, rows, note)
+        row, moved = own_rows[key[0], match.readings.metric.shown_unit], since.get(key, _STILL)
+        if moved == _STILL:
+            rows[key] = row
+        elif ratio := Ratio() if row.untouched else ratio_of(row):
+            both = _Sum(ratio.log - moved.log, math.hypot(ratio.error, moved.error), ratio.flagged or moved.flagged)
+            rows[key] = _row(match, both, policy, alpha)
+    return rows
 
 
-def _from_ratio(row: Row, metric: Metric, ratio: Ratio, policy: Policy, alpha: float | None) -> Row:
-    """The head's own number, and a base that stands to it in exactly the ratio."""
-    estimate, head = Estimate(ratio.log, ratio.error), row.head or 0.0
-    rises = metric.higher_is_better != bool(metric.rate_unit)
-    return policy.mark(
-        Row(
-            **row.model_dump(include={"name", "unit", "head", "mean", "max"}),
-            base=head * math.exp(-ratio.log if rises else ratio.log),
-            change=estimate.change,
-            low=estimate.low,
-            high=estimate.high,
-            verdict=judge_ratio(estimate, policy.threshold_for(row.name), alpha, flagged=ratio.flagged),
-        )
-    )
-
-
-def _with_rows(plain: Comparison, rows: Mapping[_Key, Row], note: str) -> Comparison:
-    if not rows:
-        return plain
-    left = sum(row.base is not None and row.head is not None for row in plain.rows if (row.name, row.unit) not in rows)
-    notes = [note]
-    if left:
+def as_paired(comparison: Comparison, rows: Collection[Key], matches: Matches, how: str) -> Comparison:
+    """A comparison in which `rows` come from the chain, with notes that say so in place of those on plain runs."""
+    notes = [how]
+    if left := sum(isinstance(match, Match) and key not in rows for key, match in matches.items()):
         notes.append(f"That leaves out {wording.count(left, 'benchmark')}, judged by the runs' own numbers instead.")
-    merged = [
-        new.replace(metrics=new.metrics or row.metrics) if (new := rows.get((row.name, row.unit))) else row
-        for row in plain.rows
-    ]
-    return plain.replace(method=Method.PAIRED, rows=merged, notes=notes)
+    return comparison.model_copy(update={"method": Method.PAIRED, "notes": tuple(notes)})
+
+
+def _ratios_along(store: Store, path: Path) -> dict[Key, _Sum]:
+    found = store.ratios([run.id for run, _ in path]) if path else {}
+    if not found:
+        return {}
+    logs, errors, flags = np.array([table[:, 0] for table in found.values()]).transpose(2, 0, 1)
+    columns = logs @ np.array([sign for _, sign in path]), np.sqrt((errors**2).sum(axis=1)), flags.any(axis=1)
+    sums = map(_Sum._make, zip(*(column.tolist() for column in columns), strict=True))
+    # A benchmark that lacks a link has NaN, which is not below anything.
+    return {(one.name, one.unit): each for one, each in zip(found, sums, strict=True) if abs(each.log) < _LARGEST_LOG}
+
+
+def _row(match: Match, ratio: _Sum, policy: Policy, alpha: float | None) -> Row:
+    """The head's own number, and a base that stands to it in exactly the ratio."""
+    estimate, readings = Estimate(ratio.log, ratio.error), match.readings
+    verdict = judge_ratio(estimate, policy.threshold_for(match.head.name), alpha, flagged=ratio.flagged)
+    level = readings.head.value * math.exp(-ratio.log if readings.metric.higher_is_better else ratio.log)
+    return match.row(Finding(verdict, estimate, level=level))

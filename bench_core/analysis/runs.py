@@ -24,14 +24,14 @@ def compare_runs(
     base: Run, head: Run, policy: Policy, history: History | None = None, metric_history: MetricHistory | None = None
 ) -> Comparison:
     """By the `history` method for benchmarks that have enough of it, and by `files` for the rest."""
-    return _judged(base, head, match_runs(base, head), policy, history or {}, metric_history or {})
+    return judge_matches(base, head, match_runs(base, head), policy, history or {}, metric_history or {})
 
 
 def compare_head(
     base: Run, comparison: Comparison, policy: Policy, history: History, metric_history: MetricHistory | None = None
 ) -> Comparison:
     """The same for the head side of a comparison, in place of a run."""
-    return _judged(base, comparison, match_head(base, comparison), policy, history, metric_history or {})
+    return judge_matches(base, comparison, match_head(base, comparison), policy, history, metric_history or {})
 
 
 def compare_fixed(base: Run, head: Run, policy: Policy) -> Comparison:
@@ -46,9 +46,10 @@ def compare_fixed(base: Run, head: Run, policy: Policy) -> Comparison:
     return _comparison(base, head, Method.FIXED, policy, _rows(matches, findings, metrics, policy), notes)
 
 
-def _judged(
+def judge_matches(
     base: Run, head: Run | Comparison, matches: Matches, policy: Policy, history: History, metric_history: MetricHistory
 ) -> Comparison:
+    """Those of `matches` that are finished rows already only gain their other metrics."""
     comparable = _comparable(matches)
     # A history of medians says nothing about the noise of means.
     usable = {k: history[k] for k, m in comparable.items() if k in history and m.readings.base.value == m.base.value}
