@@ -74,7 +74,7 @@ def _write_pages(drawer: Drawer, job: _Job) -> int:
         pool = ProcessPoolExecutor(processes, multiprocessing.get_context("spawn"), _start_process)
         try:
             while waiting:
-                links = pool.map(partial(_write_elsewhere, job), waiting, chunksize=4)
+                links = pool.map(partial(_write_elsewhere, job), waiting)
                 waiting = [page for linked in links for page in unseen(linked)]
         finally:
             pool.shutdown(cancel_futures=True)
