@@ -73,4 +73,4 @@ def run(
     elif pr or output or typed.fail_on:
         raise BenchError(f"--pr, --output and --fail-on are for a single run, so they do not go with {span!r}")
     else:
-        backfill(Context(), terminal, span, suite, typed, paired=paired is not False)
+        backfill(Context(), terminal, span, suite, typed, paired=paired)

@@ -1,7 +1,7 @@
 """The course of each series of a lane: by lock-step ratios where they exist, and by the runs' own values elsewhere."""
 
 import math
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from itertools import pairwise
 
@@ -24,13 +24,15 @@ _SCALED_TO = 20
 class Course:
     """`chained` has the level at each commit that lock step joins to another, and NaN at the rest.
 
-    `plain` are the steps that the runs' own `values` show, whether or not they count.
+    `plain` are the steps that the runs' own `values` show, whether or not they count. At each of `restarts`, no
+    link joins the chain to its earlier part, so the level's height there is that of other machines.
     """
 
     values: Floats
     steps: list[Step]
     chained: Floats
     plain: list[Step] = field(default_factory=list)
+    restarts: Sequence[int] = ()
 
     @property
     def steady(self) -> Floats:
@@ -57,18 +59,19 @@ def _course(lane: Timeline, series: Series, threshold: float, upgrades: Collecti
     for stretch in found:
         shape = np.exp(np.clip(stretch.logs if metric.higher_is_better else -stretch.logs, -300, 300))
         chained[stretch.points] = shape * np.median((values[stretch.points] / shape)[-_SCALED_TO:])
-        steps += _chained_steps(stretch, chained, metric)
+        steps += _chained_steps(stretch, chained, values, metric)
     if len(found) == 1 and not upgrades and not np.isnan(chained[values > 0]).any():
         return Course(values, steps, chained)
 
     def counts(step: Step) -> bool:
         """Lock step runs both commits with the same packages, so it is blind to an upgrade of the machine's own."""
         if not any(stretch.points[0] < step.index <= stretch.points[-1] for stretch in found):
-            return True
+            return all(other.index != step.index for other in steps)
         return step.index in upgrades and all(abs(other.index - step.index) >= MIN_LENGTH for other in steps)
 
     plain = find_metric_steps(values, metric, threshold) if series.metric else find_steps(values, threshold)
-    return Course(values, sorted([*filter(counts, plain), *steps], key=lambda step: step.index), chained, plain)
+    every = sorted([*filter(counts, plain), *steps], key=lambda step: step.index)
+    return Course(values, every, chained, plain, [int(stretch.points[0]) for stretch in found[1:]])
 
 
 def _stretches(lane: Timeline, series: Series, threshold: float) -> list[Stretch]:
@@ -80,13 +83,16 @@ def _stretches(lane: Timeline, series: Series, threshold: float) -> list[Stretch
     return stretches(links, measured, max(threshold, metric_of(series).least / float(values[measured].min())))
 
 
-def _chained_steps(stretch: Stretch, chained: Floats, metric: Metric) -> list[Step]:
+def _chained_steps(stretch: Stretch, chained: Floats, values: Floats, metric: Metric) -> list[Step]:
     steps = []
     for change in stretch.changes:
-        before = float(chained[change.start])
-        after = before * math.exp(max(-300, min(300, change.log if metric.higher_is_better else -change.log)))
-        early = change.end - change.start - 1
-        steps.append(Step(change.end, before, after, early=early, paired=True, drift=change.drift))
+        factor = math.exp(max(-300, min(300, change.log if metric.higher_is_better else -change.log)))
+        if change.start is not None:
+            before, early = float(chained[change.start]), change.end - change.start - 1
+            steps.append(Step(change.end, before, before * factor, early=early, paired=True, drift=change.drift))
+        elif (values[: change.end] > 0).any():  # A shift needs a run to start from.
+            after = float(chained[change.end])
+            steps.append(Step(change.end, after / factor, after, paired=True))
     return steps
 
 

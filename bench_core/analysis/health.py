@@ -10,13 +10,14 @@ from operator import mul
 import numpy as np
 
 from bench_core.analysis.baselines import between_runs
+from bench_core.analysis.chained import find_path
 from bench_core.analysis.conditions import obstacles
-from bench_core.analysis.headlines import BAD_NEWS, by_urgency, cannot_tell, gist, most_urgent
-from bench_core.analysis.moves import Kind
+from bench_core.analysis.headlines import BAD_NEWS, by_urgency, cannot_tell, most_urgent
+from bench_core.analysis.moves import Kind, moves
 from bench_core.analysis.pulls import Stored
 from bench_core.analysis.shifts import MIN_RUNS, Shift, ShiftGroup
 from bench_core.analysis.timeline import counted_runs, lanes
-from bench_core.analysis.trends import WINDOW, Track, Trend
+from bench_core.analysis.trends import WINDOW, Trend
 from bench_core.judge.shifts import MIN_LENGTH
 from bench_core.metrics import Metric
 from bench_core.project.policy import Policy, has_answer, matches
@@ -126,10 +127,8 @@ def open_slowdowns(groups: Sequence[ShiftGroup], policy: Policy) -> list[ShiftGr
     for group in groups:
         kept = []
         for shift in group.shifts:
-            if shift.rank < 0 and shift.accepted:
-                continue
             since = later.setdefault((group.testbed, group.setting, shift.name, shift.unit, shift.metric), [])
-            if shift.rank < 0 and not shift.muted and not _recovered(shift, since, policy):
+            if shift.rank < 0 and not (shift.muted or shift.accepted) and not _recovered(shift, since, policy):
                 kept.append(shift)
             since.insert(0, shift)
         if kept:
@@ -150,6 +149,7 @@ def still_slower(trend: Trend, policy: Policy) -> list[ShiftGroup]:
 def _recovered(slowdown: Shift, later: Sequence[Shift], policy: Policy) -> bool:
     """Whether later shifts, oldest first, ever brought it back to within the threshold of its old level."""
     least = 1 / (1 + policy.threshold_for(slowdown.name, slowdown.metric))
+    later = _without_accepted(later, least)
     shifts = [slowdown, *later]
     if all(shift.change is not None for shift in shifts):
         return any(ratio >= least for ratio in list(accumulate((1 + shift.rank for shift in shifts), mul))[1:])
@@ -160,23 +160,32 @@ def _recovered(slowdown: Shift, later: Sequence[Shift], policy: Policy) -> bool:
     )
 
 
+def _without_accepted(shifts: Sequence[Shift], least: float) -> list[Shift]:
+    """Accepted slowdowns hold no other open, and a gain of just their size is taken for their undoing."""
+    kept, accepted = [], []
+    for shift in shifts:
+        if shift.rank < 0 and shift.accepted:
+            accepted.append(shift)
+        elif undone := [each for each in accepted if least <= (1 + each.rank) * (1 + shift.rank) <= 1 / least]:
+            accepted.remove(undone[-1])
+        else:
+            kept.append(shift)
+    return kept
+
+
 def _lane_health(
     store: Store, setting: str | None, lane: Sequence[RunSummary], trend: Trend, policy: Policy
 ) -> LaneHealth:
     counted = counted_runs(lane)
     newest = counted[-1]
     results = _newest_results(store, lane, newest)
-    tracks = [track for track in trend.tracks if track.setting == setting]
     groups = [group for group in trend.groups if group.setting == setting]
-    # Lock step needs no later runs to confirm a change, and sees past the machine.
-    all_paired = bool(tracks) and all(track.paired for track in tracks if track.current)
-    earlier = None if all_paired else _before_unconfirmed(counted)
-    sudden, judged = [], all_paired
+    earlier, sudden, judged = _before_unconfirmed(counted), [], False
     if earlier:
         since = {run.id for run in counted[counted.index(earlier) + 1 :]}
         compared = between_runs(store, earlier.id, newest.id, policy)
         judged = has_answer(compared) and not cannot_tell(compared)
-        sudden = _sudden(compared.rows, tracks, [group for group in groups if group.run.id in since])
+        sudden = _sudden(compared.rows, [group for group in groups if group.run.id in since])
     return LaneHealth(
         testbed=newest.testbed,
         setting=setting,
@@ -205,15 +214,24 @@ def _failures(store: Store, counted: Sequence[RunSummary], results: Iterable[Res
 
 
 def _before_unconfirmed(counted: Sequence[RunSummary]) -> RunSummary | None:
-    """A like run from before the commits whose changes are too young to be shifts, or else from among them."""
+    """A like run from before the commits whose changes are too young to be shifts, or else from among them.
+
+    Lock step sees past the machine, so it makes runs alike too.
+    """
     cut = len(counted) - MIN_LENGTH + 1 if len(counted) >= MIN_RUNS else 0
     candidates = [*reversed(counted[:cut]), *counted[cut:-1]]
-    return next((run for run in candidates if not obstacles(run, counted[-1])), None)
+    newest = counted[-1]
+    alike = (run for run in candidates if not obstacles(run, newest) or find_path(counted, run.commit, newest.commit))
+    return next(alike, None)
 
 
-def _sudden(rows: Sequence[Row], tracks: Sequence[Track], groups: Sequence[ShiftGroup]) -> list[Row]:
-    """The rows that got worse, without those that lock step has judged or a shift of `groups` explains."""
-    known = {track.series.name for track in tracks if track.paired}
-    known |= {shift.name for group in groups for shift in group.shifts if shift.rank < 0}
-    worse = (row for row in rows if gist(row) in (Verdict.SLOWER, Kind.WORSE))
-    return by_urgency(row for row in worse if not row.muted and row.name not in known)
+def _sudden(rows: Sequence[Row], groups: Sequence[ShiftGroup]) -> list[Row]:
+    """The rows that got worse in time or in a metric, where no shift of `groups` explains that."""
+    known = {(shift.name, shift.metric) for group in groups for shift in group.shifts if shift.rank < 0}
+
+    def is_news(row: Row) -> bool:
+        metrics = [move.name for move in moves(row) if move.kind is Kind.WORSE]
+        worse = [*metrics, *[None] * (row.reported is Verdict.SLOWER)]
+        return any((row.name, each) not in known for each in worse)
+
+    return by_urgency(row for row in rows if not row.muted and is_news(row))

@@ -22,14 +22,18 @@ class Partners:
     anchor: list[str]
 
 
-def choose_partners(ancestors: Sequence[str], runs: Sequence[RunSummary]) -> Partners:
-    """From a commit's first-parent `ancestors`, nearest first, and the clean runs that its testbed has of them."""
+def choose_partners(ancestors: Sequence[str], runs: Sequence[RunSummary], pushed_onto: str | None = None) -> Partners:
+    """From a commit's first-parent `ancestors`, nearest first, and the clean runs that its testbed has of them.
+
+    Without any run, the commit that it was `pushed_onto` stands in, so that a push of several commits counts whole.
+    """
     best = {run.commit: run for run in sorted(runs, key=lambda run: len(run.paired))}
     measured = [commit for commit in ancestors if commit in best]
     chained = [commit for commit in measured if best[commit].paired]
     # A plain run among paired ones is passed over, or the chain would break at it.
     joined = [commit for commit in chained[:1] if commit in measured[: _MOST_PASSED_OVER + 1]]
-    previous = list(dict.fromkeys([*joined, *measured[:1], *ancestors[:1]]))
+    before = [commit for commit in ancestors if commit == pushed_onto]
+    previous = list(dict.fromkeys([*joined, *measured[:1], *before, *ancestors[:1]]))
 
     recent = chained[:ANCHOR_EVERY] if joined else []
     if len(recent) < ANCHOR_EVERY or any(len(best[commit].paired) > 1 for commit in recent[:-1]):

@@ -26,6 +26,7 @@ class Line:
 
     `steady` has the one point that counts for each measured commit, and `levels` the level at each, as it is shown.
     Where `paired` is true, that level is chained from lock-step ratios. Each of `shifts` holds this series alone.
+    At each of `restarts` the chain is broken, so the levels on its two sides cannot be held against each other.
     """
 
     series: Series
@@ -38,6 +39,7 @@ class Line:
     recent_noise: float | None = None
     shifts: Sequence[ShiftGroup] = ()
     paired: Sequence[bool] = ()
+    restarts: Sequence[Point] = ()
 
     def shown(self, point: Point) -> float | None:
         """A measured point's value as reports give it."""
@@ -107,6 +109,7 @@ def _line(series: Series, timeline: Timeline, points: Sequence[Point], policy: P
     values, measured = course.values, (point for point in points if point.result.status is Status.MEASURED)
     latest = {(point.run.commit or point.run.id, point.run.dirty): point for point in measured}
     drawn = [at for at, value in enumerate(values) if not np.isnan(value) and metric.shown(value) is not None]
+    steady = {at: latest[timeline.runs[at].commit or timeline.runs[at].id, timeline.runs[at].dirty] for at in drawn}
     heights = course.levels[drawn].tolist() if drawn else []
     # A share of the level means nothing for a metric that reaches zero.
     relative = not (series.metric and (values <= 0).any())
@@ -115,10 +118,11 @@ def _line(series: Series, timeline: Timeline, points: Sequence[Point], policy: P
         testbed=points[0].run.testbed,
         setting=timeline.setting,
         points=points,
-        steady=[latest[run.commit or run.id, run.dirty] for run in (timeline.runs[at] for at in drawn)],
+        steady=list(steady.values()),
         levels=[metric.shown(height) for height in heights],
         noise=noise(values) if relative else None,
         recent_noise=noise(course.steady[~np.isnan(values)][-RECENT:]) if relative else None,
         shifts=grouped(timeline, {series: course}, policy),
+        restarts=[steady[at] for at in course.restarts if at in steady],
         paired=(~np.isnan(course.chained[drawn])).tolist(),
     )

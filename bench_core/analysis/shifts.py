@@ -1,7 +1,8 @@
 """Lasting changes on the default branch, grouped by the commit at which they first show."""
 
 import math
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
 
 import numpy as np
 from pydantic import Field
@@ -9,7 +10,8 @@ from pydantic import Field
 from bench_core.analysis.conditions import caveats, obstacles
 from bench_core.analysis.courses import Course, courses
 from bench_core.analysis.timeline import Timeline, read_timeline
-from bench_core.judge.shifts import MIN_LENGTH
+from bench_core.edits import Edit
+from bench_core.judge.shifts import MIN_LENGTH, Step
 from bench_core.project.policy import Policy, matches
 from bench_core.records import MetricVerdict, Record, Verdict
 from bench_core.store import RunSummary, Series, Store, metric_of
@@ -96,12 +98,10 @@ def grouped(lane: Timeline, every: Mapping[Series, Course], policy: Policy) -> l
     found: dict[tuple[int, int], list[Shift]] = {}
     for series, course in every.items():
         metric = metric_of(series)
-        for step in course.steps:
+        for step, acceptance in _with_acceptances(lane, series, course, policy):
             earlier, index = course.values[: step.index - step.early], step.index + step.late
             previous = int(np.flatnonzero(~np.isnan(earlier) if series.metric else earlier > 0)[-1])
             words = (MetricVerdict.WORSE, MetricVerdict.BETTER) if series.metric else (Verdict.SLOWER, Verdict.FASTER)
-            suspects = (run.commit for run in runs[previous + 1 : index + 1])
-            acceptance = lane.acceptances.find(runs[index].testbed, series.name, suspects)
             shift = Shift(
                 name=series.name,
                 unit=metric.shown_unit,
@@ -129,6 +129,38 @@ def grouped(lane: Timeline, every: Mapping[Series, Course], policy: Policy) -> l
         )
         for (index, previous), shifts in sorted(found.items(), key=lambda item: item[0], reverse=True)
     ]
+
+
+def _with_acceptances(
+    lane: Timeline, series: Series, course: Course, policy: Policy
+) -> Iterator[tuple[Step, Edit | None]]:
+    """A drift is accepted only as far as the accepted commit. What it adds after that is a shift of its own."""
+
+    def find(columns: Iterable[int]) -> Edit | None:
+        return lane.acceptances.find(lane.runs[0].testbed, series.name, (lane.runs[at].commit for at in columns))
+
+    sudden = [step for step in course.steps if not step.drift]
+    for step in course.steps:
+        first = step.index - step.early
+        if not step.drift:
+            yield step, find(range(first, step.index + step.late + 1))
+            continue
+        # Whoever accepts a commit that has a step of its own means that step.
+        creeping = np.flatnonzero(~np.isnan(course.chained[first : step.index + 1])) + first
+        meant = sorted({*creeping.tolist()} - {each.index for each in sudden}, reverse=True)
+        cut = next((at for at in meant if find([at])), None) if find(meant) else None
+        if cut is None:
+            yield step, None
+            continue
+        jumps = math.prod(each.after / each.before for each in sudden if each.paired and first <= each.index <= cut)
+        level, limit = float(course.chained[cut]) / jumps, math.log1p(policy.threshold_for(series.name, series.metric))
+        if abs(math.log(step.after / level)) <= limit:
+            yield step, find([cut])
+        elif abs(math.log(level / step.before)) <= limit:
+            yield step, None
+        else:
+            yield replace(step, index=cut, early=cut - first, after=level), find([cut])
+            yield replace(step, early=step.index - cut - 1, before=level * jumps, after=step.after * jumps), None
 
 
 def _differences(runs: Sequence[RunSummary], previous: int, index: int) -> tuple[str, ...]:

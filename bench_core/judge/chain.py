@@ -5,6 +5,7 @@ each link weighted by its precision. Anchors make loops, so the errors of single
 """
 
 import math
+from collections.abc import Collection
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -28,6 +29,9 @@ _DRIFT, _UNFLAGGED_STEP, _CONTRADICTION = 5.0, 5.0, 4.5
 # Noise lengthens a drift at both ends. So its range is narrowed to the commits that add these shares of their
 # standard errors, for as long as it keeps most of its size.
 _TOLLS, _MOST_OF_IT = (0.15, 0.3, 0.6), 0.75
+_MOST_OF_A_LINK = 0.6
+# The error rate for links that each failed their own test, and would otherwise get a second, easier one together.
+_UNFLAGGED_SUM = 0.001
 
 
 @dataclass(frozen=True)
@@ -47,9 +51,12 @@ class Links:
 
 @dataclass(frozen=True)
 class Change:
-    """The series became `log` better after point `start`, up to point `end`: at once, or as a `drift`."""
+    """The series became `log` better after point `start`, up to point `end`: at once, or as a `drift`.
 
-    start: int
+    `start` is None where the commit that `end` was compared with has no point, as when its run was deleted.
+    """
+
+    start: int | None
     end: int
     log: float
     drift: bool = False
@@ -71,14 +78,20 @@ def stretches(links: Links, measured: Flags, threshold: float) -> list[Stretch]:
     size = max(len(measured), int(links.base.max()) + 1)
     graph = coo_array((np.ones(len(links.base)), (links.base, links.head)), shape=(size, size))
     _, parts = csgraph.connected_components(graph, directed=False)
-    joined = _apart(parts[: len(measured)], measured)
+    limit = math.log1p(threshold)
+    certain = links.flagged & ~links.anchor & (np.abs(links.log) > limit)
+    entering = certain & ~np.isin(links.base, np.flatnonzero(measured))
+    entries = dict(zip(links.head[entering].tolist(), links.log[entering].tolist(), strict=True))
+    joined = _apart(parts[: len(measured)], measured, entries)
     if not links.log.any():
         return [Stretch(points, np.zeros(len(points)), []) for points in joined]
-    fit, limit = _robust_fit(links, parts), math.log1p(threshold)
-    return [
-        Stretch(points, (fit.levels[points] - fit.levels[points[0]]).round(6), _changes(fit, links, points, limit))
-        for points in joined
-    ]
+    fit, found = _robust_fit(links, parts), []
+    for points in joined:
+        first = int(points[0])
+        changes = [Change(None, first, entries[first])] if first in entries else []
+        logs = (fit.levels[points] - fit.levels[first]).round(6)
+        found.append(Stretch(points, logs, changes + _changes(fit, links, certain, points, limit)))
+    return found
 
 
 def judge_ratio(estimate: Estimate, threshold: float, alpha: float | None, *, flagged: bool) -> Verdict:
@@ -86,15 +99,16 @@ def judge_ratio(estimate: Estimate, threshold: float, alpha: float | None, *, fl
 
     A single link has no `alpha`: its own comparison has spent the error rate.
     """
-    found = verdict(estimate, threshold, 0.05 if flagged or alpha is None else alpha)
+    found = verdict(estimate, threshold, 0.05 if flagged or alpha is None else min(alpha, _UNFLAGGED_SUM))
     return Verdict.UNSURE if alpha is None and not flagged and found is not Verdict.SAME else found
 
 
-def _apart(parts: Points, measured: Flags) -> list[Points]:
-    """The measured points of each part that has several. Where two parts overlap, the larger counts."""
+def _apart(parts: Points, measured: Flags, entries: Collection[int]) -> list[Points]:
+    """The measured points of each part that has several, or an entry. Where two parts overlap, the larger counts."""
     sizes = np.bincount(parts[measured])
+    wanted = {*np.flatnonzero(sizes > 1), *(parts[point] for point in entries if measured[point])}
     kept: list[Points] = []
-    for part in sorted(np.flatnonzero(sizes > 1), key=lambda part: -sizes[part]):
+    for part in sorted(wanted, key=lambda part: (-sizes[part], part)):
         points = np.flatnonzero(measured & (parts == part))
         if all(points[-1] < other[0] or points[0] > other[-1] for other in kept):
             kept.append(points)
@@ -143,13 +157,16 @@ def _robust_fit(links: Links, parts: Points) -> _Fit:
     return _Fit(links, variances + doubts, parts) if doubts.any() else fit
 
 
-def _changes(fit: _Fit, links: Links, points: Points, limit: float) -> list[Change]:
-    """Steps between neighbours, and then drifts in what the steps leave."""
+def _changes(fit: _Fit, links: Links, certain: Flags, points: Points, limit: float) -> list[Change]:
+    """Steps between neighbours, and then drifts in what the steps leave.
+
+    A `certain` link vouches for the step that makes most of it, also where runs were stored in between later.
+    """
     moves, stepped = np.diff(fit.levels[points]), np.zeros(len(points) - 1, np.bool_)
-    certain = links.flagged & ~links.anchor & (np.abs(links.log) > limit)
     for at in np.flatnonzero(np.abs(moves) > limit / 2):
         start, end = points[at : at + 1], points[at + 1 : at + 2]
-        flagged = (certain & (links.base == start) & (links.head == end) & (links.log * moves[at] > 0)).any()
+        spans = np.where(links.base > links.head, links.head == end, (links.base <= start) & (links.head >= end))
+        flagged = (certain & spans & (links.log * moves[at] > _MOST_OF_A_LINK * links.log**2)).any()
         stepped[at] = flagged or abs(moves[at]) > max(limit, _UNFLAGGED_STEP * fit.error(start, end))
     steps = [Change(int(points[at]), int(points[at + 1]), float(moves[at])) for at in np.flatnonzero(stepped)]
 
@@ -160,7 +177,7 @@ def _changes(fit: _Fit, links: Links, points: Points, limit: float) -> list[Chan
     errors[links.head[~links.anchor]] = links.error[~links.anchor]
     drifts = _Drifts(fit, points, creep, np.where(stepped, 0.0, errors[points[1:]]), stepped, limit)
     found = [*steps, *drifts.find()]
-    return sorted(found, key=lambda change: (change.end, change.start))
+    return sorted(found, key=lambda change: (change.end, change.start or 0))
 
 
 class _Move(NamedTuple):

@@ -88,6 +88,10 @@ class Repository:
         # Either copy of the branch may be behind the other; the later fork point is the true one.
         return self.git("merge-base", "--independent", *bases).split()[0] if bases else None
 
+    def tip(self, branch: str | None) -> str | None:
+        """The branch's newest commit at `origin`, or else here."""
+        return branch and (self.lookup(f"refs/remotes/origin/{branch}") or self.lookup(f"refs/heads/{branch}"))
+
     def is_on_branch(self, commit: str, branch: str | None) -> bool:
         """Whether it is one of the branch's own commits, here or at `origin`, and not one that a merge brought in."""
         tips = (f"refs/{place}/{branch}" for place in ("heads", "remotes/origin") if branch)

@@ -24,9 +24,18 @@ from bench_core.workflows.suite import SuiteOptions, find_suite, other_suite
 
 
 def backfill(
-    context: Context, frontend: Frontend, span: str, options: SuiteOptions, typed: Overrules, *, paired: bool = True
+    context: Context,
+    frontend: Frontend,
+    span: str,
+    options: SuiteOptions,
+    typed: Overrules,
+    *,
+    paired: bool | None = None,
 ) -> None:
-    """Oldest first, so that each commit can be paired with the one before."""
+    """Oldest first, so that each commit can be paired with the one before.
+
+    Runs are paired unless `paired` is false. If it is true, a commit that has only plain runs is measured again.
+    """
     context = replace(context, env={})  # A CI job's event is about its own commit, and git knows the others.
     repository = context.require_repository()
     commits, end = _commits(repository, span)
@@ -37,14 +46,14 @@ def backfill(
 
     with frontend.store(origin.project) as store:
         origins = {commit: _origin_of(repository, commit, origin) for commit in commits}
-        lacking = _lacking(store, origin, origins)
+        lacking = _lacking(store, origin, origins, paired=bool(paired))
         frontend.tell(f"The store lacks {len(lacking)} of the {count(len(commits), 'commit')} in {span}.")
         failed = []
         for number, commit in enumerate(lacking, 1):
             frontend.tell(f"Commit {number} of {len(lacking)}: {short_commit(commit)}")
             try:
                 run, news = _measure(
-                    context, frontend, store, suite, origins[commit], commit, policy if paired else None
+                    context, frontend, store, suite, origins[commit], commit, None if paired is False else policy
                 )
             except BenchError as error:
                 frontend.tell(f"warning: {short_commit(commit)} is left out: {error}")
@@ -81,10 +90,11 @@ def _origin_of(repository: Repository, commit: str, origin: Origin) -> Origin:
     return origin.replace(branch=DETACHED) if origin.branch == origin.default_branch else origin
 
 
-def _lacking(store: Store, origin: Origin, origins: dict[str, Origin]) -> Sequence[str]:
+def _lacking(store: Store, origin: Origin, origins: dict[str, Origin], *, paired: bool) -> Sequence[str]:
     """A commit of the default branch needs a run that is part of its history."""
     runs = store.runs(origin.project, testbed=origin.testbed, dirty=False)
-    anywhere, in_history = {run.commit for run in runs}, {run.commit for run in runs if run.mainline}
+    anywhere = {run.commit for run in runs}
+    in_history = {run.commit for run in runs if run.mainline and (run.paired or not paired)}
     return [c for c, own in origins.items() if c not in (in_history if own.branch == own.default_branch else anywhere)]
 
 
@@ -100,6 +110,7 @@ def _measure(
         run = as_run(context, origin, found, commit, dirty=False)
         if not is_useful(run):
             raise BenchError(NOTHING_MEASURED)
-        with suppress(BenchError):  # The checkout's settings measure it, but only its own can speak for the project.
-            run = with_policy(run, settings_at(context, repository, commit).policy())
+        if commit == repository.tip(origin.default_branch):
+            with suppress(BenchError):  # The checkout's settings measure it, but cannot speak for the project.
+                run = with_policy(run, settings_at(context, repository, commit).policy())
         return Pairing(repository, store, session, policy, progress).pair(run) if policy else (run, [])

@@ -4,6 +4,8 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
 
+import numpy as np
+
 from bench_core.analysis.chained import ratio_of
 from bench_core.analysis.moves import Kind, moves
 from bench_core.analysis.partners import choose_partners
@@ -15,7 +17,7 @@ from bench_core.project.origin import Origin
 from bench_core.project.policy import Policy
 from bench_core.project.revisions import identified
 from bench_core.records import Comparison, MetricVerdict, Ratio, Reading, Result, Row, Run, Status, Trial, Verdict
-from bench_core.store import Store
+from bench_core.store import RunSummary, Store
 from bench_core.wording import short_commit
 from bench_core.workflows.compare import paired_comparison
 
@@ -33,7 +35,7 @@ class Pairing:
     policy: Policy
     progress: Progress
 
-    def pair(self, run: Run) -> tuple[Run, list[Comparison]]:
+    def pair(self, run: Run, pushed_onto: str | None = None) -> tuple[Run, list[Comparison]]:
         """The run with its ratios, and the comparison with the last measured commit if that has news.
 
         A run that cannot be paired comes back as it is, with a warning: it is still worth storing.
@@ -43,16 +45,29 @@ class Pairing:
             return run, []
         assert run.commit is not None  # It has ancestors.
         known = self.store.runs(run.project, testbed=run.testbed, commits=run.ancestors, mainline=True, dirty=False)
-        partners = choose_partners(run.ancestors, known)
+        partners = choose_partners(run.ancestors, known, pushed_onto)
         previous = self._compare(partners.previous, run.commit, "the last measured commit", _TO_PREVIOUS)
         if previous is None:
             self.progress.say("warning: the run is not paired, because no earlier commit could be compared with it.")
             return run, []
-        anchor = self._compare(partners.anchor, run.commit, "the anchor", _TO_ANCHOR)
+        anchors = [*self._bridge(run, known, *previous), *partners.anchor]
+        anchor = self._compare([each for each in anchors if each != previous[0]], run.commit, "the anchor", _TO_ANCHOR)
         links = dict([previous, anchor] if anchor else [previous])
         rows = [_comparable(measured.rows, measured.edited) for measured in links.values()]
         paired = run.replace(paired=tuple(links), results=[_with_ratios(result, rows) for result in run.results])
         return paired, [self._comparison(run, *previous)] if any(map(_is_news, previous[1].rows)) else []
+
+    def _bridge(self, run: Run, known: Sequence[RunSummary], base: str, measured: Measurement) -> list[str]:
+        """Where benchmarks work again, the last commit that measured them all, so that their chain spans the gap."""
+        rows = {row.name for row in measured.rows if row.base is None and ratio_of(row.trial or row) is None}
+        back = {result.name for result in run.results if result.status is Status.MEASURED and result.name in rows}
+        earlier = [each for each in known if each.commit != base]
+        table = self.store.values([each.id for each in earlier]) if back and earlier else {}
+        held = [~np.isnan(values) for series, values in table.items() if series.name in back]
+        if not held:
+            return []
+        counts = np.sum(held, axis=0)
+        return [earlier[np.flatnonzero(counts == counts.max())[-1]].commit or base]
 
     def _compare(self, bases: Sequence[str], head: str, role: str, scope: Scope) -> tuple[str, Measurement] | None:
         """With the first of `bases` that has a benchmark in common with `head`."""

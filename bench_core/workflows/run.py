@@ -61,7 +61,8 @@ def run(
             interruption, news = found.interruption, list[Comparison]()
             if paired and repository and is_useful(measured) and not interruption:
                 try:
-                    measured, news = Pairing(repository, store, session, policy, progress).pair(measured)
+                    pairing = Pairing(repository, store, session, policy, progress)
+                    measured, news = pairing.pair(measured, context.event.previous if context.event else None)
                 except (KeyboardInterrupt, SystemExit, BenchError) as error:  # The run itself is whole, and is kept.
                     interruption = error
         idle = [] if options.narrow else policy.idle_patterns([result.name for result in found.results])

@@ -99,6 +99,24 @@ def test_a_deleted_record_is_in_no_listing_until_that_is_undone(store, project, 
     assert listed() == ((3, 1, 2), [good, bad_id], ["cpu", "cpuu"])
 
 
+def test_a_deleted_run_does_not_say_which_way_is_better(store, project):
+    def run(number, higher):
+        rate = {"unit": "fps", "higher_is_better": higher}
+        result = Result(name="a", median=1, metrics={"frames": Reading(value=1, **rate)}, **rate)
+        return make_run(number, project=project, results=[result])
+
+    def directions():
+        return [
+            series.higher_is_better for metrics in (False, True) for series in store.series(project, metrics=metrics)
+        ]
+
+    deletion = deleting(run(1, False))
+    store.add([run(0, True), run(1, False), deletion])
+    assert directions() == [True, True]
+    store.add([edit(1, project, undo=deletion.key)])
+    assert directions() == [False, False]
+
+
 def test_an_edit_is_stored_once_and_reaches_only_its_own_project(open_for, store, project, add):
     run = make_run(project=f"{project}-other")
     other = open_for(run.project)

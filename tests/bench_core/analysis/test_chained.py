@@ -8,8 +8,10 @@ import pytest
 from pytest import approx
 
 from bench_core.analysis.baselines import against_baseline, against_latest, between_runs
+from bench_core.analysis.health import needs, read_health
 from bench_core.analysis.history import read_histories
 from bench_core.analysis.partners import choose_partners
+from bench_core.analysis.series import read_lines
 from bench_core.analysis.shifts import find_shifts
 from bench_core.analysis.trends import read_trend
 from bench_core.edits import Accept, Edit
@@ -97,11 +99,63 @@ def test_a_metric_for_which_more_is_better_is_chained_too(store):
     assert (shift.metric, shift.verdict, shift.after / shift.before) == ("frames", "worse", approx(0.5))
 
 
-def test_a_drift_is_accepted_by_any_commit_of_its_range(store):
-    store.add([paired(n, 1, 1.03 if 2 <= n <= 5 else 1) for n in range(8)])
-    store.add([Edit(project=PROJECT, time=START, reason="Checks its input", accept=Accept(commit=sha(3)))])
-    ((shift,),) = (group.shifts for group in find_shifts(store, PROJECT, Policy()))
-    assert (shift.drift, shift.accepted, shift.change) == (True, "Checks its input", approx(1.03**-4 - 1))
+@pytest.mark.parametrize(
+    ("commit", "expected"),
+    [
+        (9, [(2, False), (1.03**7, True)]),
+        (8, [(2, False), (1.03**7, True)]),
+        (6, [(2, False), (1.03**4, True), (1.03**3, False)]),
+        (4, [(2, True), (1.03**7, False)]),
+        (2, [(2, False), (1.03**7, False)]),
+    ],
+)
+def test_a_drift_is_accepted_as_far_as_the_accepted_commit_and_not_with_a_step_in_it(store, commit, expected):
+    store.add([paired(n, 1, 2 if n == 4 else 1.03 if 2 <= n <= 9 else 1) for n in range(12)])
+    store.add([Edit(project=PROJECT, time=START, reason="Checks its input", accept=Accept(commit=sha(commit)))])
+    shifts = [shift for group in reversed(find_shifts(store, PROJECT, Policy())) for shift in group.shifts]
+    assert [(1 / (1 + each.change), bool(each.accepted)) for each in shifts] == [
+        (approx(slower, rel=1e-4), accepted) for slower, accepted in expected
+    ]
+
+
+@pytest.mark.parametrize("last", [5, 9])
+def test_a_step_is_kept_when_the_run_that_it_was_paired_with_is_gone(store, last):
+    store.add([paired(n, 2 if n >= 5 else 1, 2 if n == 5 else 1) for n in range(last + 1) if n != 4])
+    assert ranges(store) == [(3, 5, True, -0.5)]
+    (line,) = read_lines(store, PROJECT, store.series(PROJECT)[0], "cpu", Policy())
+    assert [point.run.commit for point in line.restarts] == [sha(5)]
+
+
+def test_filling_in_a_gap_narrows_its_shift(store):
+    noisy = [Result(name=NAME, median=1, ratios=[Ratio(log=-0.1, error=0.025, flagged=True)])]
+    store.add([paired(1, 1), paired(5, 1, base=1, results=noisy)])
+    assert ranges(store) == [(1, 5, True, -0.095)]
+    store.add([paired(n, 1) for n in (2, 3, 4)])
+    assert ranges(store) == [(4, 5, True, -0.095)]
+
+
+@pytest.mark.parametrize(
+    ("ratios", "memory", "lead"),
+    [
+        ([Ratio()], 1e6, "same"),
+        ([Ratio()], 3e6, "slower"),
+        ([Ratio(log=-0.4, error=0.2)], 1e6, "unsure"),
+        ([None], 1e6, "slower"),
+    ],
+)
+def test_the_overview_speaks_of_what_the_chain_did_not_judge(store, ratios, memory, lead):
+    def result(seconds, ratios, memory):
+        metrics = {"peak-memory": Reading(unit="bytes", value=memory)}
+        return Result(name=NAME, median=seconds, rounds=100, ratios=ratios, metrics=metrics)
+
+    store.add([paired(n, 1, results=[result(1, [Ratio()], 1e6)]) for n in range(12)])
+    store.add([paired(12, 1, results=[result(1.4, ratios, memory)])])
+    trend = read_trend(store, PROJECT, "cpu", Policy())
+    assert needs(read_health(store, PROJECT, "cpu", trend, Policy()), []).lead == lead
+
+
+def test_with_no_history_a_push_of_several_commits_is_compared_whole():
+    assert choose_partners([sha(3), sha(2), sha(1)], [], sha(1)).previous == [sha(1), sha(3)]
 
 
 def test_two_runs_on_unlike_machines_are_compared_through_the_chain_in_either_order(store):

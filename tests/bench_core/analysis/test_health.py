@@ -41,7 +41,11 @@ def test_a_slowdown_is_open_until_its_old_level_is_back(levels, expected):
 
 
 def test_an_accepted_slowdown_does_not_keep_an_earlier_one_open():
-    assert still_open([100, 200, 400, 200], accepted={2}) == []
+    assert still_open([100, 200, 300, 150], accepted={2}) == []
+
+
+def test_undoing_an_accepted_slowdown_does_not_close_an_earlier_one():
+    assert still_open([100, 200, 400, 200], accepted={2}) == [1]
 
 
 @pytest.mark.parametrize(("levels", "expected"), [([0, 50, 0], []), ([0, 50, 10], [1]), ([-9, -2, -9], [])])

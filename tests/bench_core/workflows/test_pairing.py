@@ -82,6 +82,16 @@ def test_a_benchmark_that_is_given_more_work_is_no_slowdown(project):
     assert printed(project, "shifts") == []
 
 
+def test_a_benchmark_that_works_again_is_held_against_the_last_commit_at_which_it_worked(project):
+    project.bench("run")
+    project.commit(takes("1 / 0"))
+    project.bench("run", "--paired")
+    project.commit(takes(3))
+    assert printed(project, "run", "--paired")["paired"][1] == project.first
+    (group,) = printed(project, "shifts")
+    assert (group["previous"]["commit"], group["shifts"][0]["change"]) == (project.first, approx(-2 / 3, abs=1e-3))
+
+
 def test_a_run_that_cannot_be_paired_is_stored_and_says_why(project):
     assert "no earlier commit" in project.bench("run", "--paired").stderr
     project.commit({"lib.py": "raise ImportError('broken')"})
