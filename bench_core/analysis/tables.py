@@ -1,6 +1,8 @@
 """Stored results and comparison rows as Arrow tables, from which come the DataFrames and the Parquet files."""
 
+from collections import deque
 from collections.abc import Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any
 
 import pyarrow as pa
@@ -78,7 +80,8 @@ def result_batches(
     metrics = {metric_column(s.metric or "", s.unit) for name in runs for s in store.series(name, metrics=True)}
     run, *others = OF_RESULT
     schema = pa.schema([run, *_OF_RUN, *others, *_fields(pa.float64(), "value", "ops", *sorted(metrics))])
-    parts = (_results(store, name, some, schema) for name in runs for some in _few_at_a_time(runs[name]))
+    chunks = [some for own in runs.values() for some in _few_at_a_time(own)]
+    parts = (_joined(some, results, schema) for some, results in zip(chunks, _read_ahead(store, chunks), strict=True))
     return pa.RecordBatchReader.from_batches(schema, (batch for part in parts for batch in part.to_batches()))
 
 
@@ -88,8 +91,18 @@ def _few_at_a_time(runs: Sequence[RunSummary]) -> Iterator[Sequence[RunSummary]]
     return (runs[start : start + step] for start in range(0, len(runs), step))
 
 
-def _results(store: Store, project: str, runs: Sequence[RunSummary], schema: pa.Schema) -> pa.Table:
-    results = store.result_table(project, [run.id for run in runs])
+def _read_ahead(store: Store, chunks: Sequence[Sequence[RunSummary]]) -> Iterator[pa.Table]:
+    """Each chunk's results. The store works on the next while the caller has this one."""
+    with ThreadPoolExecutor(1) as reader:
+        asked: deque[Future[pa.Table]] = deque()
+        for runs in chunks:
+            asked.append(reader.submit(store.result_table, runs[0].project, [run.id for run in runs]))
+            if len(asked) > 1:
+                yield asked.popleft().result()
+        yield from (last.result() for last in asked)
+
+
+def _joined(runs: Sequence[RunSummary], results: pa.Table, schema: pa.Schema) -> pa.Table:
     places = pc.index_in(results["run"], pa.array([run.id for run in runs], pa.int64()))
     of_runs = pa.Table.from_pylist(list(map(_run_cells, runs)), _OF_RUN).take(places)
     value = pc.coalesce(results["median"], results["mean"])
