@@ -33,7 +33,7 @@ def site(
     from bench_cli.terminal import tell
     from bench_core import wording
     from bench_core.project.context import Context
-    from bench_core.workflows.reading import pick_project
+    from bench_core.workflows.reading import HOW_TO_FILL, pick_project
     from bench_dashboard import Options
     from bench_dashboard.static_site import write_site
     from bench_db import SqlStore
@@ -45,6 +45,8 @@ def site(
         chosen = pick_project(context, store, project) if store.projects() else ""
         written = write_site(db or database.place, chosen, folder, options, last)
     tell(f"Wrote {wording.count(written.pages, 'page')}, {written.size / 1e6:.0f} MB.")
+    if not chosen:
+        tell(f"warning: the store is empty, and so is the site. {HOW_TO_FILL}.")
     if written.last and not last:
         tell(f"note: to keep the site small, histories show the last {written.last:,} runs. --last sets how many.")
     print(folder / "index.html")

@@ -33,7 +33,9 @@ class Editor:
     def accept(self, commit: str, benchmarks: Sequence[str] = (), testbed: str | None = None) -> tuple[Edit, bool]:
         """The edit, and whether it is new."""
         if not (self.reason or "").strip():
-            raise BenchError("accepting a shift needs a reason, which tells later readers why it is intended")
+            raise BenchError(
+                "accepting a shift needs a reason (--reason), which tells later readers why it is intended"
+            )
         if testbed and testbed not in (labels := self.store.testbeds(self.project)):
             raise NotFoundError(f"{self.project} has no testbed {testbed!r}. It has {', '.join(labels)}")
         names = self._names()

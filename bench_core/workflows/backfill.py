@@ -19,7 +19,7 @@ from bench_core.wording import count, short_commit
 from bench_core.workflows.deliver import deliver
 from bench_core.workflows.frontend import Frontend
 from bench_core.workflows.pairing import Pairing
-from bench_core.workflows.run import NOTHING_MEASURED, add_with, as_run, is_useful
+from bench_core.workflows.run import NOTHING_MEASURED, add_with, as_run, is_useful, news_line
 from bench_core.workflows.suite import SuiteOptions, find_suite, other_suite
 
 
@@ -48,7 +48,7 @@ def backfill(
         origins = {commit: _origin_of(repository, commit, origin) for commit in commits}
         lacking = _lacking(store, origin, origins, paired=bool(paired))
         frontend.tell(f"The store lacks {len(lacking)} of the {count(len(commits), 'commit')} in {span}.")
-        failed = []
+        failed, changes = [], []
         for number, commit in enumerate(lacking, 1):
             frontend.tell(f"Commit {number} of {len(lacking)}: {short_commit(commit)}")
             try:
@@ -63,6 +63,9 @@ def backfill(
                 frontend.tell(f"Stopped at {short_commit(commit)}. Run the same command to go on from there.")
                 raise
             deliver(context, frontend, run, partial(add_with, store, news), None)
+            changes += map(news_line, news)
+    for line in changes:
+        frontend.tell(line)
     if lacking and len(failed) == len(lacking):
         raise BenchError(f"no commit could be measured: {', '.join(failed)}")
     if lacking:
@@ -72,12 +75,14 @@ def backfill(
 
 
 def _commits(repository: Repository, span: str) -> tuple[list[str], str]:
-    """The range's first-parent commits, oldest first, and its end as it was typed."""
+    """The range's first-parent commits, oldest first, and its end as it was typed. With no start, it has them all."""
     start, dots, end = span.partition("..")
-    if not dots or not start or end.startswith("."):
+    if not dots or end.startswith("."):
         raise BenchError(f"{span!r} is not a range of commits such as v1.0..main. Arguments for pytest go after --")
-    old, new = repository.resolve(start), repository.resolve(end or "HEAD")
-    commits = repository.git("rev-list", "--first-parent", "--reverse", f"{old}..{new}").split()
+    older = [f"^{repository.resolve(start)}"] if start else []
+    commits = repository.git(
+        "rev-list", "--first-parent", "--reverse", *older, repository.resolve(end or "HEAD")
+    ).split()
     if not commits:
         raise BenchError(f"{span} holds no commit. The older one comes first, and is itself left out")
     return commits, end or "HEAD"

@@ -50,7 +50,15 @@ def rename(context: Context, frontend: Frontend, request: EditRequest, old: str,
     with _editor(context, frontend, request) as editor:
         if request.undo:
             return _undo(editor, editor.renames_of(old, new), f"rename of {old!r} to {new!r}")
-        return [_done(*editor.rename(old, new))]
+        edit, made = editor.rename(old, new)
+        pairs = edit.rename.names if edit.rename and made else {}
+        for newest in editor.store.runs(editor.project, mainline=True, last=1):
+            held = {result.name for result in editor.store.run(newest.id, original=True).results}
+            if any(name in held and target not in held for name, target in pairs.items()):
+                frontend.tell(
+                    f"note: the newest run still says {old!r}. If that is the new name, --undo and swap them."
+                )
+        return [_done(edit, made)]
 
 
 def delete(context: Context, frontend: Frontend, request: EditRequest, named: str, testbed: str | None) -> list[str]:
@@ -63,6 +71,9 @@ def delete(context: Context, frontend: Frontend, request: EditRequest, named: st
         if (gone := edit.delete) and kind == "run" and gone.commit:
             for other in editor.store.comparisons(editor.project, testbed=gone.testbed, commit=gone.commit):
                 frontend.tell(f"note: comparison:{other.id} is of the same commit. Delete it too if it is bad as well.")
+            if editor.store.run(number).paired:
+                again = f"bench run --paired {gone.commit[:8]}~1..{gone.commit[:8]}"
+                frontend.tell(f"note: lock step no longer shows what this commit changed. To measure it anew: {again}")
         return [_done(edit, new), f"To bring it back: bench delete {kind}:{number} --undo"]
 
 

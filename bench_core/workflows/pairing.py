@@ -46,7 +46,7 @@ class Pairing:
         assert run.commit is not None  # It has ancestors.
         known = self.store.runs(run.project, testbed=run.testbed, commits=run.ancestors, mainline=True, dirty=False)
         partners = choose_partners(run.ancestors, known, pushed_onto)
-        previous = self._compare(partners.previous, run.commit, "the last measured commit", _TO_PREVIOUS)
+        previous = self._compare(partners.previous, run.commit, "an earlier commit", _TO_PREVIOUS)
         if previous is None:
             self.progress.say("warning: the run is not paired, because no earlier commit could be compared with it.")
             return run, []

@@ -6,12 +6,14 @@ from bench_core.project.context import Context
 from bench_core.store import Store
 from bench_core.workflows.frontend import Frontend
 
+HOW_TO_FILL = "Fill it with `bench run`, `bench compare`, `bench ingest FILE` or `bench archive pull`"
+
 
 def pick_project(context: Context, store: Store, named: str | None) -> str:
     """The project that is named, else this repository's, else the store's only one."""
     projects = store.projects()
     if not projects:
-        raise BenchError("the store is empty. Fill it with `bench run`, `bench compare` or `bench ingest FILE`")
+        raise BenchError(f"the store is empty. {HOW_TO_FILL}")
     own = context.project(named)
     if own is not None and own in projects:
         return own
@@ -31,9 +33,11 @@ def check_history(frontend: Frontend, store: Store, project: str, testbed: str |
     if testbed and testbed not in labels:
         raise BenchError(f"{project} has no testbed {testbed!r}. It has {', '.join(labels)}")
     for label in [testbed] if testbed else labels:
-        runs = len(store.runs(project, testbed=label, mainline=True, last=min(last, MIN_RUNS)))
-        if runs < MIN_RUNS:
+        runs = store.runs(project, testbed=label, mainline=True, last=min(last, MIN_RUNS))
+        if len(runs) == 1 and runs[0].paired:
+            frontend.tell(f"note: {label!r} has 1 run of the default branch, and a paired shift needs 2 to show.")
+        elif len(runs) < MIN_RUNS and not any(run.paired for run in runs):
             frontend.tell(
-                f"note: {label!r} has {wording.count(runs, 'run')} of the default branch, "
+                f"note: {label!r} has {wording.count(len(runs), 'run')} of the default branch, "
                 f"and a shift needs {MIN_RUNS} to show."
             )

@@ -76,8 +76,8 @@ def run(
             raise interruption
         if receipt is None:
             raise BenchError(NOTHING_MEASURED)
-        for comparison in news:
-            frontend.tell(f"Against {short_commit(measured.paired[0])}: {sentence(comparison)}")
+        for line in map(news_line, news):
+            frontend.tell(line)
         # The gate in the settings is for comparisons: a first run has no baseline, and must not fail for that.
         if typed.fail_on:
             _gate(context, frontend, store, measured, receipt.id, typed)
@@ -108,6 +108,11 @@ def as_run(context: Context, origin: Origin, found: Results, commit: str | None,
 
 def is_useful(measured: Run) -> bool:
     return any(result.status is Status.MEASURED for result in measured.results)
+
+
+def news_line(comparison: Comparison) -> str:
+    base, head = (short_commit(side.commit or "") for side in (comparison.base, comparison.head))
+    return f"{base}..{head}: {sentence(comparison)}. `bench report --commit {head}` says more."
 
 
 def add_with(store: Store, news: Sequence[Comparison], records: Sequence[Run | Comparison]) -> list[Receipt]:

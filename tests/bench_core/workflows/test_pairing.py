@@ -113,6 +113,7 @@ def test_a_range_is_filled_in_past_a_broken_commit_and_the_checkout_is_left_alon
     done = project.bench("run", f"{project.first}..main")
     assert "lacks 2 of the 3 commits" in done.stderr
     assert f"could not be measured: {broken[:8]}" in done.stderr
+    assert f"{second[:8]}..{last[:8]}: 1 benchmark got slower" in done.stderr
     assert project.git("status", "--porcelain", "--branch") == before
     assert (project.folder / "lib.py").read_text() == "work in progress"
     points = history(project)
@@ -122,6 +123,9 @@ def test_a_range_is_filled_in_past_a_broken_commit_and_the_checkout_is_left_alon
     ]
     assert points[1]["shift"] == approx(-0.5, abs=1e-3)
     assert "lacks 0 of the 1 commit" in project.bench("run", f"{broken}..{last}").stderr
+    assert "lacks 1 of the 2 commits" in project.bench("run", f"..{second}", "--no-paired").stderr
+    assert "needs 6" not in project.bench("shifts").stderr
+    assert f"bench run --paired {last[:8]}~1..{last[:8]}" in project.bench("delete", last).stderr
 
 
 @pytest.mark.parametrize(
