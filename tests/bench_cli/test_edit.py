@@ -163,3 +163,10 @@ def test_a_stored_name_sends_no_control_code_with_an_error_or_a_note(store, run,
     store.add([make_run(testbed="t\x1b[31m")])
     assert "t\\x1b[31m" in run("history", "a", "--testbed", "no", expect=2)
     assert "\x1b" not in bench("token", "create", "--project", "p\x1b[2J", "--db", "t.db", cwd=tmp_path).stderr
+
+
+@pytest.mark.parametrize(("old", "new", "warned"), [("b", "a", True), ("a", "b", False)])
+def test_a_rename_away_from_the_newest_runs_name_is_pointed_out(store, tmp_path, old, new, warned):
+    store.add([make_run(0, {"a": 1}), make_run(1, {"b": 1})])
+    done = bench("rename", old, new, "--db", store.database.place, cwd=tmp_path)
+    assert ("the newest run still says" in done.stderr) is warned
