@@ -1,6 +1,6 @@
 """`bench alert`."""
 
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 
@@ -18,6 +18,10 @@ def alert(
     site: Annotated[
         str | None, typer.Option(metavar="URL", help="Where `bench site` is published, to link to without a server.")
     ] = None,
+    history: Annotated[
+        Literal["store", "archive", "none"],
+        typer.Option(help="Where the history is kept, so that an issue can say how to accept a slowdown."),
+    ] = "store",
     testbed: TestbedOption = None,
     project: ProjectOption = None,
     db: DbOption = None,
@@ -29,12 +33,13 @@ def alert(
     """
     from bench_cli.terminal import Terminal
     from bench_core.project.context import Context
+    from bench_core.report.alert import History
     from bench_core.report.terminal import literal
     from bench_core.workflows import alert as workflow
 
     terminal = Terminal(db=db, server=server)
     linked = server if "--server" in terminal.store_options else None
-    request = workflow.AlertRequest(project, testbed, accept_label, linked, site, dry_run)
+    request = workflow.AlertRequest(project, testbed, accept_label, linked, site, dry_run, History(history))
     quiet = True
     for done in workflow.alert(Context(), terminal, request):
         print("\n".join(literal(line).plain for line in done.split("\n")), flush=True)

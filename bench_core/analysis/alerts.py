@@ -1,6 +1,8 @@
 """The commits of the default branch that made a benchmark slower or broke one, and what has become of each."""
 
-from collections.abc import Collection, Iterator, Mapping, Sequence
+import hashlib
+from bisect import bisect_left
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
 from enum import StrEnum
@@ -15,7 +17,7 @@ from bench_core.analysis.timeline import Timeline, read_timeline
 from bench_core.analysis.trials import as_reported
 from bench_core.judge.shifts import MIN_LENGTH
 from bench_core.project.policy import Policy, matches
-from bench_core.records import Comparison, Hotspot, Method, Row, Status, Verdict
+from bench_core.records import Comparison, Hotspot, Method, Result, Row, Status, Verdict
 from bench_core.store import RunSummary, Store
 
 RECENT = 20
@@ -48,15 +50,31 @@ class Finding:
     setting: str | None = None
     differences: Sequence[str] = ()
 
+    @property
+    def key(self) -> str:
+        """What an issue remembers it by."""
+        return digest(self.name, self.shift.metric or "slower") if self.shift else _failure_key(self.name)
+
+    @property
+    def drift(self) -> bool:
+        return bool(self.shift and self.shift.drift)
+
 
 @dataclass(frozen=True)
 class Alert:
-    """All that went wrong at one commit, with the lock-step comparison that was stored there."""
+    """All that went wrong at one commit, with the lock-step comparison that was stored there.
+
+    The drifts that end at a commit are an alert of their own, since they move on while its steps and failures stay.
+    """
 
     commit: str
     run: RunSummary
     findings: Sequence[Finding]
     comparison: Comparison | None = None
+
+    @property
+    def drift(self) -> bool:
+        return all(finding.drift for finding in self.findings)
 
     @property
     def open(self) -> list[Finding]:
@@ -80,21 +98,33 @@ class Watch:
 class _Lane:
     """`errors` has the failing benchmarks of the runs that were read, by column. `running` ones are still run.
 
-    The oldest run has none before it, so its comparison, `first`, says what changed there.
+    The oldest run has none before it, so its comparison, `first`, says what changed there. `reported` has the keys of
+    the findings that open issues list.
     """
 
     timeline: Timeline
     errors: Mapping[int, Mapping[str, str | None]]
     running: Collection[str]
     first: Comparison | None
+    reported: Collection[str]
+
+
+def digest(*parts: str) -> str:
+    return hashlib.sha256("\0".join(parts).encode()).hexdigest()[:12]
 
 
 def read_watch(
-    store: Store, project: str, testbed: str, policy: Policy, metrics: Collection[str], followed: Collection[str] = ()
+    store: Store,
+    project: str,
+    testbed: str,
+    policy: Policy,
+    metrics: Collection[str],
+    followed: Collection[tuple[str, Collection[str]]] = (),
 ) -> Watch | None:
     """None if the default branch has no run. Of the other metrics, only `metrics` raise alerts.
 
-    Failures are looked for at the recent commits, and at the `followed` ones.
+    Failures are looked for at the recent commits. `followed` has each open issue's commit and its findings' keys.
+    Failures are looked for there too, and wherever those findings begin now.
     """
     timeline = read_timeline(store, project, testbed, _WINDOW, metrics=bool(metrics))
     if not timeline.runs:
@@ -111,25 +141,55 @@ def read_watch(
     comparison = cache(lambda commit: as_reported(store.comparison(stored[commit])) if commit in stored else None)
 
     groups = group_shifts(timeline, policy)
-    found: dict[str | None, list[Finding]] = {}
+    covered = {*runs, *_between(store, timeline.runs)}
+    commits = {*recent, *(commit for commit, _ in followed)}
+    reported = {key for commit, keys in followed if commit in covered for key in keys}
+    found: dict[tuple[str | None, bool], list[Finding]] = {}
     for each in lanes:
-        lane = _read_lane(store, each, {*recent, *followed}, comparison(each.runs[0].commit))
+        lane = _read_lane(store, each, commits, comparison(each.runs[0].commit), reported)
         for run, finding in (*_slowdowns(lane, groups, policy, metrics), *_failures(lane, policy)):
-            found.setdefault(run.commit, []).append(finding)
-    alerts = [_alert(commit, run, found[commit], comparison(commit)) for commit, run in runs.items() if commit in found]
-    return Watch(alerts, recent, {*runs, *_between(store, timeline.runs)}, max(run.time for run in timeline.runs))
+            found.setdefault((run.commit, finding.drift), []).append(finding)
+    alerts = [
+        _alert(commit, run, found[commit, drift], comparison(commit))
+        for commit, run in runs.items()
+        for drift in (False, True)
+        if (commit, drift) in found
+    ]
+    return Watch(alerts, recent, covered, max(run.time for run in timeline.runs))
 
 
-def _read_lane(store: Store, lane: Timeline, commits: Collection[str], first: Comparison | None) -> _Lane:
+def _read_lane(
+    store: Store, lane: Timeline, commits: Collection[str], first: Comparison | None, reported: Collection[str]
+) -> _Lane:
     results = cache(lambda column: store.run(lane.runs[column].id).results)
     wanted = [column for column, run in enumerate(lane.runs) if run.commit in commits]
-    errors = {
-        column: {result.name: result.note for result in results(column) if result.status is Status.FAILED}
-        for column in {*wanted, *(column - 1 for column in wanted if column)}
-    }
     last = range(len(lane.runs))[-MIN_LENGTH:]
+    failing = {name: column for column in last for name in _errors(results(column))}
+    wanted += [
+        _start(lane, name, column, results) for name, column in failing.items() if _failure_key(name) in reported
+    ]
+    errors = {column: _errors(results(column)) for column in {*wanted, *(column - 1 for column in wanted if column)}}
     running = {result.name for column in last for result in results(column) if result.status is not Status.SKIPPED}
-    return _Lane(lane, errors, running, first)
+    return _Lane(lane, errors, running, first, reported)
+
+
+def _errors(results: Sequence[Result]) -> dict[str, str | None]:
+    return {result.name: result.note for result in results if result.status is Status.FAILED}
+
+
+def _failure_key(name: str) -> str:
+    return digest(name, "failed")
+
+
+def _start(lane: Timeline, name: str, failing: int, results: Callable[[int], Sequence[Result]]) -> int:
+    """The column at which a benchmark that fails at `failing` began to, found by reading few runs."""
+
+    def fails(column: int) -> bool:
+        return name in _errors(results(column))
+
+    measured = (values[:failing] for series, values in lane.values.items() if series.name == name)
+    after = max((int(column) + 1 for values in measured for column in np.flatnonzero(~np.isnan(values))), default=0)
+    return after if fails(after) else bisect_left(range(failing), True, lo=after, key=fails)
 
 
 def _between(store: Store, runs: Sequence[RunSummary]) -> Sequence[str]:
@@ -163,13 +223,20 @@ def _failures(lane: _Lane, policy: Policy) -> Iterator[tuple[RunSummary, Finding
 
     for column, errors in sorted(lane.errors.items()):
         if column - 1 in lane.errors:
-            since, new = runs[column - 1].commit, errors.keys() - lane.errors[column - 1].keys()
-        elif column == 0 and first:
-            since, new = first.base.commit, errors.keys() & {row.name for row in first.rows if row.base is not None}
+            # A commit that was run twice has worked, if either run measured it.
+            failed = {name for name in lane.errors[column - 1] if not worked(name, column - 1, column)}
+            since, new = runs[column - 1].commit, errors.keys() - failed
+        elif column == 0:
+            # What may have failed before the history begins is no news, but its issue is kept.
+            broke = errors.keys() & {row.name for row in first.rows if row.base is not None} if first else set()
+            since = first.base.commit if first and broke else None
+            new = broke | {name for name in errors if _failure_key(name) in lane.reported}
         else:
             continue
         # A run that merely left a failing benchmark out does not make its next failure new.
         for name in sorted(name for name in new if name not in began or worked(name, began[name], column)):
+            if worked(name, column, column + 1):
+                continue
             began[name], state = column, _state(lane, name, policy, worked(name, column))
             yield runs[column], Finding(name, state, since, note=errors[name], setting=lane.timeline.setting)
 

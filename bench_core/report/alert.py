@@ -2,6 +2,7 @@
 
 import shlex
 from collections.abc import Iterator, Sequence
+from enum import StrEnum
 from urllib.parse import quote
 
 from bench_core import wording
@@ -20,21 +21,30 @@ _ROOM = 15_000
 _Shifts = Sequence[tuple[Finding, Shift]]
 
 
+class History(StrEnum):
+    """Where the history is kept, which decides how a reader accepts a slowdown."""
+
+    STORE = "store"
+    ARCHIVE = "archive"
+    NONE = "none"
+
+
 def title(alert: Alert) -> str:
     """It holds no benchmark's name, since a title cannot quote."""
     counted = [finding for finding in alert.findings if finding.state is not State.MUTED] or alert.findings
     kinds = [(f.name, "failing" if f.shift is None else "worse" if f.shift.metric else "slower") for f in counted]
     words = [word for word in ("failing", "slower", "worse") if any(kind == word for _, kind in kinds)]
     amount = wording.count(len({name for name, _ in kinds}), "benchmark")
-    return f"{amount} {' or '.join(words)} on {alert.run.testbed[:80]} at {wording.short_commit(alert.commit)[:40]}"
+    what = "drifting " * alert.drift + " or ".join(words)
+    return f"{amount} {what} on {alert.run.testbed[:80]} at {wording.short_commit(alert.commit)[:40]}"
 
 
-def render_alert(alert: Alert, links: Links) -> str:
+def render_alert(alert: Alert, links: Links, history: History, server: str | None) -> str:
     findings = sorted(alert.findings, key=lambda finding: finding.state is not State.OPEN)
     shifts = [(finding, finding.shift) for finding in findings if finding.shift]
     failures = [finding for finding in findings if finding.shift is None]
     parts = [*_opening(alert, shifts, links), *_failures(failures), *_slowdowns(alert, shifts, links)]
-    return "\n\n".join([*parts, *_advice(alert, shifts)])
+    return "\n\n".join([*parts, *_advice(alert, shifts, history, server)])
 
 
 def _opening(alert: Alert, shifts: _Shifts, links: Links) -> Iterator[str]:
@@ -84,17 +94,28 @@ def _slowdowns(alert: Alert, shifts: _Shifts, links: Links) -> Iterator[str]:
         yield from filter(None, ["\n".join(leads.within(items, _ROOM))])
 
 
-def _advice(alert: Alert, shifts: _Shifts) -> Iterator[str]:
+def _advice(alert: Alert, shifts: _Shifts, history: History, server: str | None) -> Iterator[str]:
     if not alert.open:
         return
     commit, slowed = wording.short_commit(alert.commit), [f for f, _ in shifts if f.state is State.OPEN]
     if vague := next((each for each in slowed if each.since and not each.hotspots), None):
         command = shlex.join(["bench", "bisect", wording.short_commit(vague.since or ""), commit])
         yield f"To narrow the cause down, run {gfm.code(command)}."
+    if history is History.NONE:
+        yield "No history is kept, so close this issue by hand once this is mended, or if it is intended."
+        return
     if slowed:
-        command = shlex.join(["bench", "accept", commit, "--reason", "WHY"])
-        yield f"If the slowdown is intended, say so with {gfm.code(command)}, or close this issue."
-    yield "Where the history is kept, this issue closes itself once every row has recovered or is accepted."
+        yield f"If the slowdown is intended, close this issue or {_accepting(commit, history, server)}."
+    yield "This issue closes itself at the next alert after every row has recovered or is accepted."
+
+
+def _accepting(commit: str, history: History, server: str | None) -> str:
+    accept = gfm.code(
+        shlex.join(["bench", "accept", commit, "--reason", "WHY", *(["--server", server] if server else [])])
+    )
+    if history is History.ARCHIVE:
+        return f"run `bench archive pull`, {accept} and `bench archive push --only-edits`"
+    return f"run {accept} " + ("with a token that may write in `BENCH_TOKEN`" if server else "where the store is")
 
 
 def _cells(finding: Finding, shift: Shift) -> list[str]:

@@ -17,7 +17,7 @@ from bench_core.github.transport import ATTEMPTS, NoAnswerError
 from bench_core.project.context import Context
 from bench_core.project.policy import offences
 from bench_core.records import Verdict
-from bench_core.report.alert import VANISHED, render_alert, title
+from bench_core.report.alert import VANISHED, History, render_alert, title
 from bench_core.report.links import Links
 from bench_core.store import Store
 from bench_core.workflows.frontend import Frontend
@@ -34,6 +34,7 @@ class AlertRequest:
     server: str | None
     site: str | None
     dry_run: bool
+    history: History = History.STORE
 
 
 def alert(context: Context, frontend: Frontend, request: AlertRequest) -> Iterator[str]:
@@ -65,7 +66,7 @@ class _Watcher:
         watch = self._read([])
         for step in decide(watch, []) if watch else ():
             assert step.alert is not None
-            yield f"### {title(step.alert)}\n\n{render_alert(step.alert, self._links())}\n"
+            yield f"### {title(step.alert)}\n\n{self._text(step.alert)}\n"
 
     def report(self, client: Client) -> Iterator[str]:
         issues = Issues(client)
@@ -101,7 +102,7 @@ class _Watcher:
         settings = self.context.settings
         policy = project_policy(self.store, self.project, settings.policy())
         metrics = [word for word in settings.fail_on if word not in set(Verdict)]
-        followed = [issue.stamp.commit for issue in raised if issue.is_open]
+        followed = [(issue.stamp.commit, issue.stamp.rows) for issue in raised if issue.is_open]
         return read_watch(self.store, self.project, self.testbed, policy, metrics, followed)
 
     def _take(self, issues: Issues, step: Step, watch: Watch) -> Iterator[str]:
@@ -112,7 +113,7 @@ class _Watcher:
             issues.edit(issue.number, settled, f"{VANISHED}\n\n{issue.body}", state="closed")
             yield f"Closed issue {issue.number}: the history no longer shows it."
             return
-        heading, text = title(found), render_alert(found, self._links())
+        heading, text = title(found), self._text(found)
         stamped = stamp(found, watch, heading + text)
         if issue is None:
             yield f"Opened issue {issues.create(stamped, heading, text)}: {heading}"
@@ -150,6 +151,10 @@ class _Watcher:
         rows = [row for summary in last for row in self.store.comparison(summary.id).rows]
         harmless = set(Verdict) - {Verdict.SLOWER}
         return {row.name for row in rows if offences(row) - harmless}
+
+    def _text(self, found: Alert) -> str:
+        server = self.request.server and public_root(self.request.server)
+        return render_alert(found, self._links(), self.request.history, server)
 
     def _links(self) -> Links:
         titled, server, site = {}, self.request.server, self.request.site

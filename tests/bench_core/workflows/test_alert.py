@@ -216,6 +216,98 @@ def test_a_drift_keeps_its_one_issue_while_it_grows(main, github):
     assert rows_of(github.issues[0]) == [(A, "-12.5% (drift)", "open")]
 
 
+def test_a_step_on_a_drifts_way_gets_an_issue_of_its_own(main, github):
+    for step in range(1, 11):
+        main.push({A: 1.015**step, B: 2.0 if step >= 7 else 1.0})
+        main.alert()
+    assert main.states() == ["open", "open"]
+    assert [rows_of(issue) for issue in github.issues] == [[(A, "-13.8% (drift)", "open")], [(B, "-50.0%", "open")]]
+    assert "drifting slower" in github.issues[0]["title"]
+
+
+def test_an_accepted_drift_that_goes_on_is_reported_again(main, github):
+    for step in range(1, 17):
+        main.push({A: 1.015**step})
+        main.alert()
+        if step == 8:
+            main.edit(accept=Accept(commit=sha(main.number)), reason="Safer")
+            assert main.states() == ["closed"]
+    assert main.states().count("open") == 1
+
+
+def test_undoing_an_accepted_slowdown_does_not_close_the_issue_of_another(main, github):
+    main.push({A: 1.3})
+    main.push({A: 2.6})
+    main.edit(accept=Accept(commit=sha(4)), reason="Safer")
+    assert main.states() == ["open"]
+    main.push({A: 1.3})
+    assert main.states() == ["open"]
+
+
+def test_an_old_failure_keeps_its_issue_when_its_first_run_is_deleted(main, github):
+    first = main.push({A: FAILS})
+    main.alert()
+    for _ in range(22):
+        main.push()
+    main.edit(delete=Delete(kind="run", key=record_key(first)))
+    assert main.states() == ["open"] and github.issues[0]["title"].endswith(sha(4)[:8])
+    main.push({A: 1.0})
+    assert main.states() == ["closed"] and "recovered" in github.issues[0]["body"]
+
+
+@pytest.mark.parametrize(("earlier", "broken", "starts"), [(0, [A], [3]), (3, [A, B], [5, 3])])
+def test_an_old_failure_is_followed_to_an_earlier_run_that_is_filled_in(main, github, earlier, broken, starts):
+    main.push(dict.fromkeys(broken, FAILS), commits=3)
+    main.alert()
+    for _ in range(22):
+        main.push()
+    results = [Result(name=A, status="failed"), Result(name=B, median=1.0)]
+    late = make_run(40).time
+    main.store.add([make_run(number, results=results, time=late) for number in range(earlier, 5)])
+    assert main.states() == ["open"] * len(starts)
+    assert [issue["title"][-8:] for issue in github.issues] == [sha(start)[:8] for start in starts]
+
+
+def test_a_failure_keeps_its_issue_when_it_turns_out_older_than_the_history(new, github):
+    good = new.push()
+    new.push({A: FAILS})
+    new.alert()
+    new.push()
+    new.store.add([make_run(0, results=[Result(name=A, status="failed")])])
+    new.edit(delete=Delete(kind="run", key=record_key(good)))
+    assert new.states() == ["open"] and github.issues[0]["title"].endswith(sha(0)[:8])
+
+
+def test_a_failure_that_moves_into_another_issues_commit_leaves_one_issue_with_both(main, github):
+    first = main.push({A: FAILS})
+    main.push({B: FAILS})
+    assert main.states() == ["open", "open"]
+    main.edit(delete=Delete(kind="run", key=record_key(first)))
+    assert main.states() == ["open", "closed"] and github.issues[1]["body"].startswith("Duplicate of")
+    assert github.issues[0]["title"].startswith("2 benchmarks failing")
+
+
+@pytest.mark.parametrize(
+    ("history", "advice"),
+    [
+        ("store", "--reason WHY` where the store is"),
+        ("archive", "--reason WHY` and `bench archive push --only-edits`"),
+        ("none", "close this issue by hand"),
+    ],
+)
+def test_the_advice_goes_by_where_the_history_is_kept(main, history, advice):
+    main.push({A: 2.0})
+    text = bench("alert", "--dry-run", "--history", history, "--db", main.db, cwd=main.folder).stdout
+    assert advice in text and ("bench accept" in text) == ("closes itself" in text) == (history != "none")
+
+
+def test_with_a_server_the_advice_names_it(main):
+    main.push({A: 2.0})
+    request = AlertRequest(None, None, "", "https://bench.example/", None, dry_run=True)
+    (text,) = alert(Context(main.folder, {}), Terminal(db=main.db), request)
+    assert "--reason WHY --server https://bench.example` with a token" in text
+
+
 def test_a_run_that_arrives_late_moves_the_issue_to_its_commit(main, github):
     main.push({A: 2.0}, commits=2)
     main.alert()
