@@ -35,7 +35,7 @@ def push(
 @archive.command()
 def pull(
     last: Annotated[
-        int | None, typer.Option(min=1, metavar="N", help="Only go back as far as the newest N runs.  [default: all]")
+        int | None, typer.Option(min=1, metavar="N", help="Go back only N runs on each testbed.  [default: all]")
     ] = None,
     remote: RemoteOption = "origin",
     project: OnlyProjectOption = None,

@@ -1,5 +1,6 @@
 """What the branch holds: a file for each record, numbered in the order of arrival, and a note on the format."""
 
+import hashlib
 import json
 import lzma
 import re
@@ -29,7 +30,11 @@ FIRST_FILES = {
 }
 
 _KINDS: dict[str, type[Storable]] = {"run": Run, "comparison": Comparison, "edit": Edit}
-_PATH = re.compile(r"records/\d+/(\d+)-(run|comparison|edit)-(\d{8}T\d{6}\.\d{6}Z)-([0-9a-f]{64})\.json\.xz")
+_TIME = r"\d{8}T\d{6}\.\d{6}Z"
+_PATH = re.compile(
+    rf"records/\d+/(?P<number>\d+)-(?P<kind>run|comparison|edit)-(?P<time>{_TIME})-(?P<key>[0-9a-f]{{64}})"
+    rf"-(?P<project>[0-9a-f]{{8}})-(?P<testbed>[0-9a-f]{{8}})(?:-(?P<committed>{_TIME}))?\.json\.xz"
+)
 # Each commit writes its folder's listing anew.
 _PER_FOLDER = 100
 # GitHub refuses a file of over 100 MiB.
@@ -48,17 +53,42 @@ class Entry:
     time: datetime
     key: str
 
-    def path(self, number: int) -> str:
-        time = f"{self.time.year:04}{self.time:%m%dT%H%M%S.%f}Z"
-        return f"records/{number // _PER_FOLDER:05}/{number:07}-{self.kind}-{time}-{self.key}.json.xz"
+
+@dataclass(frozen=True)
+class Place:
+    """The rest of a file's name, by which a pull chooses. `project` and `testbed` are digests.
+
+    Only a run of the default branch has `committed`, its commit's time.
+    """
+
+    project: str
+    testbed: str
+    committed: datetime | None
 
 
 @dataclass(frozen=True)
 class File:
     number: int
     entry: Entry
+    place: Place
     path: str
     content_id: str
+
+
+def short_digest(label: str) -> str:
+    return hashlib.sha256(label.encode(errors="backslashreplace")).hexdigest()[:8]
+
+
+def place_of(record: Storable, entry: Entry) -> Place:
+    committed = (record.commit_time or entry.time) if isinstance(record, Run) and record.mainline else None
+    testbed = "" if isinstance(record, Edit) else record.testbed
+    return Place(short_digest(record.project), short_digest(testbed), committed)
+
+
+def path_of(number: int, entry: Entry, place: Place) -> str:
+    parts = [f"{number:07}", entry.kind, _spelled(entry.time), entry.key, place.project, place.testbed]
+    parts += [_spelled(place.committed)] if place.committed else []
+    return f"records/{number // _PER_FOLDER:05}/{'-'.join(parts)}.json.xz"
 
 
 def require_archive(branch: Branch, tip: str) -> None:
@@ -113,9 +143,15 @@ def _file(path: str, content_id: str) -> File:
     if parts is None:
         raise _damaged(path, "its name is not that of a record")
     try:
-        return File(int(parts[1]), Entry(parts[2], datetime.fromisoformat(parts[3]), parts[4]), path, content_id)
+        entry = Entry(parts["kind"], datetime.fromisoformat(parts["time"]), parts["key"])
+        committed = datetime.fromisoformat(parts["committed"]) if parts["committed"] else None
     except ValueError as error:
         raise _damaged(path, "its name holds no valid time") from error
+    return File(int(parts["number"]), entry, Place(parts["project"], parts["testbed"], committed), path, content_id)
+
+
+def _spelled(time: datetime) -> str:
+    return f"{time.year:04}{time:%m%dT%H%M%S.%f}Z"
 
 
 def _damaged(path: str, why: str) -> BenchError:

@@ -2,14 +2,25 @@
 
 import random
 import time
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from datetime import datetime
 from functools import partial
 
 from bench_core import wording
 from bench_core.archive.branch import BRANCH, Branch
-from bench_core.archive.files import FIRST_FILES, Entry, File, list_records, pack, unpack
+from bench_core.archive.files import (
+    FIRST_FILES,
+    Entry,
+    File,
+    Place,
+    list_records,
+    pack,
+    path_of,
+    place_of,
+    short_digest,
+    unpack,
+)
 from bench_core.errors import BenchError
 from bench_core.project.context import Context
 from bench_core.project.git import GitError
@@ -28,6 +39,7 @@ def push(context: Context, frontend: Frontend, remote: str, *, project: str | No
         projects = [pick_project(context, store, project)] if project else store.projects()
         held = {entry: load for entry, load in _contents(store, projects) if entry.kind == "edit" or not only_edits}
         packed: dict[Entry, bytes] = {}
+        places: dict[Entry, Place] = {}
         tip, refusals = branch.fetch(), 0
         while True:
             there = list_records(branch, tip)
@@ -35,9 +47,13 @@ def push(context: Context, frontend: Frontend, remote: str, *, project: str | No
             missing = [entry for entry in held if entry.key not in known]
             if not missing:
                 return f"There is nothing new for {BRANCH}."
-            packed |= {entry: pack(held[entry]()) for entry in missing if entry not in packed}
+            for entry in missing - packed.keys():
+                record = held[entry]()
+                packed[entry], places[entry] = pack(record), place_of(record, entry)
             first = there[-1].number + 1 if there else 1
-            files = {entry.path(number): packed[entry] for number, entry in enumerate(missing, first)}
+            files = {
+                path_of(number, entry, places[entry]): packed[entry] for number, entry in enumerate(missing, first)
+            }
             what = _counted(entry.kind for entry in missing)
             commit = branch.commit(tip, files if tip else FIRST_FILES | files, f"Add {what}\n")
             try:
@@ -60,7 +76,8 @@ def pull(context: Context, frontend: Frontend, remote: str, *, project: str | No
     tip = branch.fetch()
     if tip is None:
         return f"There is no branch {BRANCH} yet. `bench archive push` starts it."
-    there = _newest(list_records(branch, tip), last)
+    there = [file for file in list_records(branch, tip) if not project or file.place.project == short_digest(project)]
+    there = _newest(there, last) if last else there
     with frontend.store() as store:
         known = {entry.key for entry, _ in _contents(store, store.projects())}
         receipts = store.restore(_read(branch, [file for file in there if file.entry.key not in known], project))
@@ -78,12 +95,20 @@ def _contents(store: Store, projects: Iterable[str]) -> Iterator[tuple[Entry, Ca
             yield Entry("edit", edit.time, edit.key), edit.model_copy
 
 
-def _newest(files: list[File], last: int | None) -> list[File]:
-    """What was measured since the `last` newest runs began, and every edit."""
-    times = sorted(file.entry.time for file in files if file.entry.kind == "run")
-    if last is None or len(times) <= last:
-        return files
-    return [file for file in files if file.entry.time >= times[-last] or file.entry.kind == "edit"]
+def _newest(files: list[File], last: int) -> list[File]:
+    """Of each project and testbed, the default branch's `last` runs by commit time, and all else since they began."""
+    lanes: dict[tuple[str, str], list[File]] = defaultdict(list)
+    for file in files:
+        if file.entry.kind != "edit":
+            lanes[file.place.project, file.place.testbed].append(file)
+    old: set[File] = set()
+    for lane in lanes.values():
+        runs = [file for file in lane if file.place.committed]
+        runs.sort(key=lambda run: (run.place.committed, run.entry.time))
+        if len(runs) > last:
+            began = min(run.entry.time for run in runs[-last:])
+            old.update(runs[:-last], (file for file in lane if not file.place.committed and file.entry.time < began))
+    return [file for file in files if file not in old]
 
 
 def _read(branch: Branch, files: Iterable[File], project: str | None) -> Iterator[tuple[Storable, datetime]]:

@@ -140,6 +140,18 @@ def test_last_takes_the_newest_runs_however_late_old_ones_came_and_a_later_pull_
     assert commits_in(job) == [sha(0), sha(1), sha(3), sha(5)]
 
 
+def test_last_counts_by_commit_time_for_each_project_and_testbed(clone):
+    late = make_run(30).time
+    rare = [make_run(number, testbed="gpu") for number in (0, 1, 2)]
+    small = [make_run(number, project="small") for number in (0, 1, 2)]
+    others = [make_run(3, time=late), make_run(4, time=late), make_run(9, pr=4)]
+    bench("archive", "push", cwd=clone("first", *rare, *small, *map(make_run, (5, 6, 7)), *others))
+    job = clone("job")
+    assert "Stored 2 runs" in bench("archive", "pull", "--project", "small", "--last", "2", cwd=job).stdout
+    bench("archive", "pull", "--last", "2", cwd=job)
+    assert commits_in(job) == [sha(number) for number in (1, 2, 6, 7, 9)]
+
+
 def test_the_checkout_the_index_and_the_branches_are_left_alone(clone):
     folder = clone("work", make_run(0))
     git(folder, "switch", "--quiet", "--create", "mine")
