@@ -30,8 +30,8 @@ inputs:
     description: If true, measure every benchmark in full, whatever the change reaches.
     default: "false"
   paired:
-    description: If false, a push is only measured, and not compared with the last measured commit.
-    default: "true"
+    description: If true, a push is also compared in lock step with the last measured commit, which takes longer.
+    default: "false"
   cache:
     description: If false, keep no products of `setup` from one run to the next.
     default: "true"
@@ -60,6 +60,9 @@ inputs:
     default: "false"
   private-site:
     description: If true, the publish stage replaces a private Pages site, which it cannot look at first.
+    default: "false"
+  replace-site:
+    description: If true, the publish stage replaces a Pages site that it did not write.
     default: "false"
   github-token:
     description: The token for GitHub's API and for the archive's branch.
@@ -118,6 +121,8 @@ runs:
         PAIRED: ${{ inputs.paired }}
         ARCHIVE: ${{ inputs.archive }}
         PAGES: ${{ inputs.pages }}
+        PRIVATE: ${{ inputs.private-site }}
+        REPLACE: ${{ inputs.replace-site }}
         HEAD: ${{ github.event.pull_request.head.sha || github.sha }}
         LABEL: ${{ (github.event.action == 'labeled' || github.event.action == 'unlabeled') && 'true' || '' }}
       run: |
@@ -125,17 +130,18 @@ runs:
         case "$GITHUB_EVENT_NAME:$STAGE" in
           pull_request_target:*)
             refuse "Measure on pull_request. pull_request_target checks out the base, and has your secrets." ;;
-          pull_request:archive | pull_request:alert | pull_request:publish \
-            | merge_group:archive | merge_group:alert | merge_group:publish)
-            refuse "The stage $STAGE writes to the repository, so it must not run on a pull request's code." ;;
+          *:archive | *:alert | *:publish)
+            [[ $GITHUB_EVENT_NAME =~ ^(push|schedule|workflow_dispatch|workflow_run)$ ]] ||
+              refuse "The stage $STAGE writes, so it runs only on push, schedule, workflow_dispatch and workflow_run."
+            mode=$STAGE ;;
           pull_request:* | merge_group:*) mode=${STAGE:-compare} ;;
-          *:archive | *:alert | *:publish) mode=$STAGE ;;
           workflow_run:) mode=relay ;;
           *:) mode=run ;;
           *) refuse "On this event, the input stage is archive, alert or publish." ;;
         esac
         for switch in "all=${ALL:-false}" "cache=${CACHE:-false}" "isolate=${ISOLATE:-false}" \
-          "paired=${PAIRED:-false}" "archive=${ARCHIVE:-false}" "pages=${PAGES:-false}"; do
+          "paired=${PAIRED:-false}" "archive=${ARCHIVE:-false}" "pages=${PAGES:-false}" \
+          "private-site=${PRIVATE:-false}" "replace-site=${REPLACE:-false}"; do
           [[ ${switch#*=} =~ ^(true|false)$ ]] || refuse "The input ${switch%%=*} is true or false."
         done
         # By mode: the artifacts that it fetches, and the one that it keeps.
@@ -302,6 +308,7 @@ runs:
         ACCEPT_LABEL: ${{ inputs.accept-label }}
         SITE: ${{ steps.site.outputs.address }}
         PRIVATE: ${{ inputs.private-site }}
+        REPLACE: ${{ inputs.replace-site }}
         BENCH_SERVER: ${{ inputs.server }}
         BENCH_TOKEN: ${{ inputs.server-token }}
         GITHUB_TOKEN: ${{ inputs.github-token }}

@@ -59,11 +59,11 @@ alert() {
     bench alert "${options[@]}"
   elif [ "$ARCHIVE" = true ]; then
     bench archive pull --last 1000
-    bench alert "${options[@]}"
+    bench alert "${options[@]}" --history archive
     bench archive push --only-edits
   else
     ingest_run
-    bench alert "${options[@]}"
+    bench alert "${options[@]}" --history none
   fi
 }
 

@@ -6,7 +6,7 @@ from contextlib import closing
 from pathlib import Path
 
 from bench_core import RemoteStore, read_run
-from bench_core.archive.branch import Branch
+from bench_core.archive.branch import BRANCH, Branch
 from bench_core.errors import BenchError
 from bench_core.github import pages
 from bench_core.github.client import connect
@@ -50,7 +50,8 @@ def save_run() -> None:
 def find_site() -> None:
     with connect(env) as client:
         site = pages.find_site(client)
-    pages.require_ours(site, private=True)
+    if not pages.may_be_ours(site):
+        raise BenchError(f"{site.address} is not known to be the benchmarks' site")
     _output("address", site.address)
 
 
@@ -59,10 +60,13 @@ def check_site() -> None:
     repository = Context().require_repository()
     pages.refuse_rivals(repository.root)
     with connect(env) as client:
-        pages.require_ours(pages.find_site(client), private=env["PRIVATE"] == "true")
+        pages.require_ours(client, private=env["PRIVATE"] == "true", replace=env["REPLACE"] == "true")
         tip = Branch(repository).fetch()
-        if tip is None or (env["GITHUB_EVENT_NAME"] == "workflow_run" and pages.is_deployed(client, tip)):
-            print("The archive has nothing new to publish.")
+        if tip is None:
+            # GitHub would list a job that passed as a deployment, which the next job would take for another site.
+            raise BenchError(f"there is no branch {BRANCH} to publish yet. A push to the default branch starts it")
+        if pages.is_deployed(client, tip):
+            print("The archive has nothing new to publish. The site changes with the archive's next record.")
         else:
             _output("version", tip)
 

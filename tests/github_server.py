@@ -42,7 +42,8 @@ class Request:
 class GitHub:
     """`grants` has the permissions of each job's token. `hosted` is the folder of a private repository to serve.
 
-    `pages` has the settings of the Pages site, and `site` the files that it serves.
+    `pages` has the settings of the Pages site, and `site` the files that it serves. `earlier` has the states of
+    each deployment to the environment github-pages.
     """
 
     prefix: str = ""
@@ -58,6 +59,7 @@ class GitHub:
     site: dict = field(default_factory=dict)
     artifacts: dict = field(default_factory=dict)
     deployments: list = field(default_factory=list)
+    earlier: list = field(default_factory=list)
     requests: list = field(default_factory=list)
     faults: list = field(default_factory=list)
     ids: object = field(default_factory=lambda: itertools.count(1001))
@@ -162,6 +164,10 @@ class GitHub:
                 (issue,) = (each for each in self.issues if each["number"] == int(number))
                 issue.update(request.body)
                 return 200, issue, {}
+            case "GET", "deployments" if request.query["environment"] == ["github-pages"]:
+                return self._page("deployments", [{"id": at} for at in range(len(self.earlier))], request.query)
+            case "GET", "deployments", at, "statuses":
+                return 200, [{"state": state} for state in self.earlier[int(at)]], {}
             case "GET", "pages" if self.pages:
                 return 200, {"html_url": self.origin + SITE_PATH, "public": True, **self.pages}, {}
             case "POST", "pages", "deployments" if self.pages:

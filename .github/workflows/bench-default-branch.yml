@@ -40,6 +40,7 @@ jobs:
       - uses: ./
         with:
           testbed: ${{ matrix.testbed }}
+          paired: true
           pytest-args: bench_suite ${{ matrix.testbed == 'gpu' && '--device cuda' || '' }}
           server: ${{ vars.BENCH_SERVER }}
           server-token: ${{ secrets.BENCH_TOKEN }}

@@ -17,9 +17,13 @@ _DEPLOYS = re.compile(
     r"^[^#\n]*(actions/deploy-pages|actions-gh-pages|github-pages-deploy-action|ghaction-github-pages|gh-deploy)",
     re.MULTILINE,
 )
+# Any other action needs this permission, and the caller of a reusable workflow has to grant it.
+_MAY_DEPLOY = re.compile(r"""^[^#\n]*\bpages["']?:\s*["']?write""", re.MULTILINE)
+_OUR_STAGE = re.compile(r"""^[^#\n]*\bstage:\s*["']?publish""", re.MULTILINE)
 _FAILED = ("deployment_failed", "deployment_content_failed", "deployment_cancelled", "deployment_lost")
 _POLLS = 120
 _INSTEAD = "`bench site FOLDER` can write the pages into a folder of that site instead"
+_IF_IT_MAY_GO = "If it may go, start the workflow Benchmark site by hand once, with `replace-site` ticked"
 
 
 @dataclass(frozen=True)
@@ -32,7 +36,8 @@ class Site:
 def refuse_rivals(root: Path) -> None:
     """A repository has one site, so two workflows that publish it would overwrite each other."""
     for path in sorted((root / ".github" / "workflows").glob("*.y*ml")):
-        if path.is_file() and _DEPLOYS.search(path.read_bytes().decode(errors="replace").replace("\0", "")):
+        text = path.read_bytes().decode(errors="replace").replace("\0", "") if path.is_file() else ""
+        if _DEPLOYS.search(text) or (_MAY_DEPLOY.search(text) and not _OUR_STAGE.search(text)):
             raise BenchError(
                 f"{path.relative_to(root)} publishes to GitHub Pages, and a repository has only one site. "
                 f"`bench init --archive` keeps the history without Pages, and {_INSTEAD}"
@@ -53,33 +58,45 @@ def find_site(client: Client) -> Site:
         return Site(address, found.get("build_type") == "workflow", bool(found.get("public", True)))
 
 
-def require_ours(site: Site, *, private: bool = False) -> None:
-    """Raise unless the site is empty or `bench site` wrote it. With `private`, the user vouches for a private one."""
+def may_be_ours(site: Site) -> bool:
+    """Whether to link to it. A comment comes before the first deployment, so a site with no front page counts."""
+    return site.from_workflow and (not site.public or _is_marked(site) or _visit(site.address).status_code == 404)
+
+
+def require_ours(client: Client, *, private: bool = False, replace: bool = False) -> None:
+    """Raise unless `bench site` wrote the site, or nothing was ever published.
+
+    With `private`, the user vouches for a private site. With `replace`, the user gives up what the site holds.
+    """
+    site = find_site(client)
     if not site.from_workflow:
         raise BenchError(f"{site.address} is published from a branch, and is left as it is. {_INSTEAD}")
-    if not site.public:
-        if private:
-            return
+    if not site.public and not private:
         raise BenchError(
             f"{site.address} is private, so this job cannot see whether it holds another site. "
             "If it does not, give the action `private-site: true`"
         )
-    with suppress(ValueError, KeyError, TypeError):
-        if _visit(site.address + _MARKER).json()["generator"] == "rlcore-bench":
-            return
+    if replace or not site.public or _is_marked(site):
+        return
     if (status := _visit(site.address).status_code) == 200:
-        raise BenchError(
-            f"{site.address} holds another site, and is left as it is. "
-            f"Unpublish it under Settings → Pages if it may go. {_INSTEAD}"
-        )
+        raise BenchError(f"{site.address} holds another site, and is left as it is. {_IF_IT_MAY_GO}. {_INSTEAD}")
     if status != 404:
         raise BenchError(f"{site.address} answers {status}, so it is not known whether it holds another site")
+    if _was_published(client):
+        raise BenchError(
+            f"{site.address} has no front page, but GitHub lists an earlier deployment to it. "
+            f"So it may hold another site, and is left as it is. {_IF_IT_MAY_GO}. {_INSTEAD}"
+        )
 
 
 def is_deployed(client: Client, version: str) -> bool:
-    with suppress(ApiError):
-        return _status(client, version) == "succeed"
-    return False
+    with client.explained("the Pages site", needs="pages: read"):
+        try:
+            return _status(client, version) == "succeed"
+        except ApiError as error:
+            if error.status != 404:
+                raise
+            return False
 
 
 def deploy(client: Client, artifact: int, version: str, env: Mapping[str, str]) -> None:
@@ -99,6 +116,23 @@ def deploy(client: Client, artifact: int, version: str, env: Mapping[str, str]) 
                 raise BenchError(f"GitHub did not publish the site: {status}. Run this job again")
             client.transport.back_off(3)
     raise BenchError(f"GitHub has not published the site after {_POLLS} looks. Its last status was {status}")
+
+
+def _is_marked(site: Site) -> bool:
+    with suppress(ValueError, KeyError, TypeError):
+        return bool(_visit(site.address + _MARKER).json()["generator"] == "rlcore-bench")
+    return False
+
+
+def _was_published(client: Client) -> bool:
+    """GitHub also lists this job's own deployment, and those that failed. One that was replaced is `inactive`."""
+    with client.explained("the deployments", needs="deployments: read"):
+        for page in client.transport.pages(client.url("deployments?environment=github-pages&per_page=100")):
+            for deployment in page:
+                statuses = client.transport.call("GET", client.url(f"deployments/{deployment['id']}/statuses"))
+                if any(status["state"] in ("success", "inactive") for status in statuses):
+                    return True
+    return False
 
 
 def _status(client: Client, deployment: str) -> str:

@@ -77,11 +77,20 @@ def test_pull_request_target_is_refused_before_anything_is_measured(tmp_path):
         ("pull_request", {"STAGE": "publish"}),
         ("merge_group", {"STAGE": "alert"}),
         ("pull_request_target", {"STAGE": "archive"}),
+        ("pull_request_review", {"STAGE": "archive"}),
+        ("pull_request_review_comment", {"STAGE": "publish"}),
+        ("issue_comment", {"STAGE": "alert"}),
         ("push", {"ARCHIVE": "yes"}),
+        ("push", {"REPLACE": "yes"}),
     ],
 )
 def test_inputs_that_would_be_misread_or_gate_only_a_part_are_refused(tmp_path, event, inputs):
     assert prepare(tmp_path, event, **inputs) == (2, {})
+
+
+@pytest.mark.parametrize("event", ["push", "schedule", "workflow_dispatch", "workflow_run"])
+def test_the_stages_that_write_run_on_the_repositorys_own_events(tmp_path, event):
+    assert prepare(tmp_path, event, STAGE="publish")[1]["mode"] == "publish"
 
 
 def test_a_result_is_recalled_only_for_its_testbed_commit_and_base_branch(tmp_path):

@@ -69,9 +69,10 @@ def test_a_slowdown_from_its_pull_request_to_the_site_an_alert_and_recovery(runn
     github.pages, github.site = {"build_type": "workflow"}, {"index.html": b"Our manual"}
     refused = hosted.run("pages", hosted.after(first, origin.tip()), {"publish": ["History"]})
     assert "holds another site" in refused.log and github.site == {"index.html": b"Our manual"}
-    github.site = {}
-    runner.attempt(refused)
-    assert refused.failures == {} and len(github.deployments) == 1, refused.log
+    by_hand = Trigger("workflow_dispatch", "refs/heads/main", origin.tip(), {"inputs": {"replace-site": "true"}})
+    assert "Published" in hosted.run("pages", by_hand).log and "bench-site.json" in github.site
+    repeated = hosted.run("pages", by_hand)
+    assert "nothing new to publish" in repeated.log and "Published" not in repeated.log
 
     # A fork's artifact tries to pass for the default branch's, and brings a run and an edit along.
     head = origin.commit("theirs", takes(2))
@@ -100,6 +101,7 @@ def test_a_slowdown_from_its_pull_request_to_the_site_an_alert_and_recovery(runn
     (issue,) = github.issues
     assert (issue["state"], issue["title"]) == ("open", f"1 benchmark slower on cpu at {slow[:8]}")
     assert "test_work" in issue["body"] and "-50.0%" in issue["body"]
+    assert "bench archive push --only-edits" in issue["body"]
     assert f"{site}shifts/" in links_of(issue["body"])
     hosted.run("pages", hosted.after(pushed, slow))
 
@@ -147,4 +149,5 @@ def test_with_no_history_a_push_is_paired_with_its_parent_and_raises_its_alert(r
     slow = hosted.origin.commit("main", takes(2))
     hosted.push()
     assert [issue["title"] for issue in github.issues] == [f"1 benchmark slower on cpu at {slow[:8]}"]
+    assert "close this issue by hand" in github.issues[0]["body"]
     assert git(hosted.origin.folder, "branch", "--list", "bench-data") == ""

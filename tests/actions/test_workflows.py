@@ -144,6 +144,11 @@ def test_our_job_that_may_write_does_not_install_what_dependabot_bumped(author, 
     assert expand(checkout["with"]["ref"], context) == ref
 
 
+def test_only_a_workflow_that_asks_for_it_spends_time_on_pairing(folder):
+    assert ACTION["inputs"]["paired"]["default"] == "false"
+    assert load(folder / "bench-default-branch.yml")["jobs"]["run"]["steps"][-1]["with"]["paired"] in (True, "true")
+
+
 def test_our_trusted_workflow_is_the_one_that_init_writes():
     written = workflows(Plan("./", "main", "3.11", "true"))["bench-comment.yml"]
     assert (ROOT / ".github" / "workflows" / "bench-comment.yml").read_text() == written

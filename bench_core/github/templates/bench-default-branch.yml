@@ -26,6 +26,7 @@ jobs:
           persist-credentials: false
       <% include "install.yml" %>
       <% include "action.yml" %>
+          paired: true
           <% if plan.isolate %>
           isolate: true
           <% endif %>

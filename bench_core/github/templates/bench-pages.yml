@@ -7,6 +7,11 @@ on:
     workflows: [Benchmarks, Benchmark history]
     types: [completed]
   workflow_dispatch:
+    inputs:
+      replace-site:
+        description: Replace whatever GitHub Pages holds now
+        type: boolean
+        default: false
 
 permissions: {}
 
@@ -48,6 +53,7 @@ jobs:
     timeout-minutes: 30
     permissions:
       contents: read
+      deployments: read
       id-token: write
       pages: write
     steps:
@@ -56,3 +62,4 @@ jobs:
           persist-credentials: false
       <% include "action.yml" %>
           stage: publish
+          replace-site: ${{ github.event.inputs.replace-site || 'false' }}

@@ -19,7 +19,7 @@ def github(monkeypatch):
 
 def check(github, **options):
     with connect(github.env()) as client:
-        pages.require_ours(pages.find_site(client), **options)
+        pages.require_ours(client, **options)
 
 
 @pytest.mark.parametrize("site", [{}, OURS])
@@ -69,3 +69,49 @@ def test_a_deployment_needs_an_identity_and_is_followed_to_its_end(github):
         env["ACTIONS_ID_TOKEN_REQUEST_TOKEN"] = github.job_token({"id-token": "write"})
         with pytest.raises(BenchError, match="deployment_failed"):
             pages.deploy(client, 1, "abc", env)
+
+
+@pytest.mark.parametrize("states", [["success", "in_progress"], ["inactive"]])
+def test_a_site_with_no_front_page_is_known_by_its_deployment_and_replaced_only_on_request(github, states):
+    github.earlier = [["in_progress"], ["failure", "in_progress"]]
+    check(github)
+    github.site, github.earlier = {"v1/index.html": b""}, [*github.earlier, states]
+    with pytest.raises(BenchError, match=r"earlier deployment.*replace-site"):
+        check(github)
+    check(github, replace=True)
+    github.site = OURS
+    check(github)
+
+
+def test_what_github_will_not_say_is_not_taken_for_no(github):
+    with connect(github.env(github.job_token({"pages": "write"}))) as client:
+        with pytest.raises(BenchError, match="deployments: read"):
+            pages.require_ours(client)
+        assert not pages.is_deployed(client, "abc")
+        github.fault("GET", "deployments/abc", (403, {"message": "No"}, {}))
+        with pytest.raises(BenchError, match="pages: read"):
+            pages.is_deployed(client, "abc")
+
+
+@pytest.mark.parametrize(("site", "linked"), [({}, True), (OURS, True), ({"index.html": b""}, False)])
+def test_nothing_links_to_another_site(github, site, linked):
+    github.site = site
+    with connect(github.env()) as client:
+        assert pages.may_be_ours(pages.find_site(client)) is linked
+
+
+@pytest.mark.parametrize(
+    "job",
+    [
+        "permissions:\n  pages: write\nuses: org/ci/.github/workflows/docs.yml@v1",
+        "permissions: {id-token: write, pages: 'write'}\nsteps:\n  - uses: sphinx-notes/pages@v3",
+    ],
+)
+def test_any_other_workflow_that_may_write_to_pages_is_a_rival(tmp_path, job):
+    (folder := tmp_path / ".github" / "workflows").mkdir(parents=True)
+    (folder / "ours.yml").write_text("pages: write\nstage: publish")
+    (folder / "reader.yml").write_text("pages: read\n# pages: write")
+    pages.refuse_rivals(tmp_path)
+    (folder / "docs.yml").write_text(job)
+    with pytest.raises(BenchError, match=r"docs\.yml publishes"):
+        pages.refuse_rivals(tmp_path)
