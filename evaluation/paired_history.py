@@ -104,7 +104,7 @@ def shifts_of(runs: Sequence[Run]) -> list[ShiftGroup]:
 
 def score(plan: Plan, groups: Sequence[ShiftGroup]) -> list[str]:
     """Steps on their exact commit, steps near it, what was said of the creeps, and false shifts."""
-    exact, near, creeps, false = set(), set(), [], 0
+    exact, near, creeps, false = set[tuple[int, str]](), set[tuple[int, str]](), [], 0
     for group in groups:
         since, at = int(group.previous.message or 0), int(group.run.message or 0)
         for shift in group.shifts:

@@ -48,7 +48,7 @@ def backfill(
         origins = {commit: _origin_of(repository, commit, origin) for commit in commits}
         lacking = _lacking(store, origin, origins, paired=bool(paired))
         frontend.tell(f"The store lacks {len(lacking)} of the {count(len(commits), 'commit')} in {span}.")
-        failed, changes = [], []
+        failed, changes = list[str](), list[str]()
         for number, commit in enumerate(lacking, 1):
             frontend.tell(f"Commit {number} of {len(lacking)}: {short_commit(commit)}")
             try:

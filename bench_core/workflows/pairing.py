@@ -91,7 +91,17 @@ class Pairing:
             self.policy,
             base=identified(measured.base, base, self.repository).replace(branch=run.branch),
             head=identified(measured.head, run.commit, self.repository).replace(branch=run.branch),
-        ).replace(time=datetime.now(UTC), notes=measured.notes)
+        ).replace(time=datetime.now(UTC), notes=measured.notes, rows=list(map(brief, measured.rows)))
+
+
+def brief(row: Row) -> Row:
+    """A row without news keeps its verdict and five digits of each number, since every flagged push stores them all."""
+    if _is_news(row):
+        return row
+    numbers = {name: float(f"{value:.5g}") for name, value in row if isinstance(value, float)}
+    numbers |= {name: round(numbers[name], 4) for name in ("change", "low", "high") if name in numbers}
+    told = {name: each for name, each in row.metrics.items() if each.notes or each.verdict is not MetricVerdict.SAME}
+    return row.replace(**numbers | {"metrics": told, "times": (), "cost": None})
 
 
 def _why_not(run: Run) -> str | None:

@@ -71,7 +71,8 @@ def test_a_slowdown_shows_at_once_on_a_machine_that_hides_it(project):
     assert "Level" in project.bench("history", "test_work").stdout
     report = printed(project, "report", "--commit", slow)
     assert report["method"] == "paired"
-    assert [row["pairs"] > 1 for row in report["rows"] if row["verdict"] == "slower"] == [True]
+    kept = {row["verdict"]: (bool(row["times"]), bool(row["metrics"]), row["head"]) for row in report["rows"]}
+    assert kept == {"slower": (True, True, approx(0.8)), "same": (False, False, 1)}
 
 
 def test_a_benchmark_that_is_given_more_work_is_no_slowdown(project):
