@@ -6,7 +6,8 @@ from typing import Any, NamedTuple
 import numpy as np
 import torch
 from torch import Tensor
-from torch.autograd import forward_ad
+
+from rlcore import _compat, _fast
 
 
 class Estimator(NamedTuple):
@@ -36,7 +37,7 @@ class Estimator(NamedTuple):
 def _as_arrays(arguments: Sequence[Tensor | float], reward: Tensor) -> list[Any] | None:
     """The tensors as flat arrays, or None if only torch can work on them."""
     # A forward-mode tangent does not show in `requires_grad`, and NumPy would silently drop it.
-    if not reward.is_cpu or forward_ad._current_level >= 0:
+    if not reward.is_cpu or _compat.has_tangent(arguments) or not _fast.enabled("estimators"):
         return None
     arrays: list[Any] = []
     for argument in arguments:

@@ -4,9 +4,10 @@ import torch
 from torch import Tensor, nn
 from torch.utils._pytree import tree_map_only
 
+from rlcore._compat import has_hooks
 from rlcore.modules.actors import StochasticActor
 from rlcore.modules.distributions import Distribution
-from rlcore.modules.mlp import MLP, has_hooks
+from rlcore.modules.mlp import MLP
 
 
 def policy_and_value(actor: StochasticActor, value: nn.Module, observation: Tensor) -> tuple[Distribution, Tensor]:

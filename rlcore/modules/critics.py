@@ -8,8 +8,9 @@ import torch
 from torch import Tensor, nn
 from torch.func import functional_call, vmap
 
-from rlcore.modules.dense import dense
-from rlcore.modules.mlp import MLP, dense_chain, has_hooks
+from rlcore._compat import has_hooks
+from rlcore._fast.dense import dense
+from rlcore.modules.mlp import MLP, dense_chain
 from rlcore.modules.stacking import named_tensors, stack_modules
 
 Members = Tensor | slice | None

@@ -4,9 +4,9 @@ from collections.abc import Callable, Sequence
 from itertools import pairwise
 
 from torch import Tensor, nn
-from torch.nn.modules.module import _has_any_global_hook
 
-from rlcore.modules.dense import Activation, dense
+from rlcore._compat import has_global_hooks, has_hooks, own_parameters
+from rlcore._fast.dense import Activation, dense
 
 _ACTIVATIONS: dict[type[nn.Module], Activation] = {nn.Tanh: "tanh", nn.ReLU: "relu"}
 
@@ -50,17 +50,10 @@ class MLP(nn.Module):
         return output.view(*x.shape[:-1], output.shape[-1])
 
 
-def has_hooks(module: nn.Module) -> bool:
-    """Whether calling `module` does more than its class's `forward`, so that no shortcut may skip the call."""
-    return "forward" in module.__dict__ or bool(
-        module._forward_hooks or module._forward_pre_hooks or module._backward_hooks or module._backward_pre_hooks
-    )
-
-
 def dense_chain(mlp: MLP) -> tuple[list[Tensor], Activation] | None:
     """The arguments with which `dense` computes what `mlp.layers` does, or None if there are none."""
     sequence = mlp.layers
-    if type(sequence) is not nn.Sequential or has_hooks(sequence) or _has_any_global_hook():
+    if type(sequence) is not nn.Sequential or has_hooks(sequence) or has_global_hooks():
         return None
     layers = list(sequence)
     kind = type(layers[1]) if len(layers) > 1 else nn.ReLU
@@ -71,8 +64,8 @@ def dense_chain(mlp: MLP) -> tuple[list[Tensor], Activation] | None:
         if type(layer) is not (kind if position % 2 else nn.Linear) or has_hooks(layer):
             return None
         if position % 2 == 0:
-            # Attribute access on a module costs as much as a small matrix product.
-            weight, bias = layer._parameters.get("weight"), layer._parameters.get("bias")
+            own = own_parameters(layer)
+            weight, bias = own.get("weight"), own.get("bias")
             if weight is None or bias is None:
                 return None
             parameters += [weight, bias]

@@ -1,6 +1,8 @@
 import pytest
 import torch
 
+from rlcore import _compat
+
 
 @pytest.fixture(autouse=True, scope="module")
 def _one_thread():
@@ -9,3 +11,10 @@ def _one_thread():
     torch.set_num_threads(1)
     yield
     torch.set_num_threads(threads)
+
+
+@pytest.fixture(params=["private names", "public fallbacks"])
+def either_route(request, monkeypatch):
+    """Runs a test as usual, and again as if none of the private names of torch and tensordict worked."""
+    if request.param == "public fallbacks":
+        monkeypatch.setattr(_compat, "WORKING", set())

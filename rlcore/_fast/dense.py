@@ -10,9 +10,9 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 from torch import Tensor
-from torch.autograd import forward_ad
 from torch.nn import functional
-from torch.utils._python_dispatch import is_in_torch_dispatch_mode
+
+from rlcore import _compat, _fast
 
 Activation = Literal["tanh", "relu"]
 
@@ -37,7 +37,7 @@ def dense(x: Tensor, parameters: Sequence[Tensor], activation: Activation) -> Te
     One network: `x` is `[rows, in]`, weights are `[out, in]` and biases `[out]`. For N networks the
     parameters and the result have a leading axis of size N, and so has `x` unless they all read it.
     """
-    plan = None if _is_watched() else _plan(x, parameters)
+    plan = _plan(x, parameters) if not _is_watched() and _fast.enabled("mlp") else None
     if plan is None:
         return _plain(x, parameters, activation)
     if torch.is_grad_enabled() and (x.requires_grad or any(p.requires_grad for p in parameters)):
@@ -64,20 +64,15 @@ def _is_watched() -> bool:
         torch.compiler.is_compiling()
         or torch.is_autocast_enabled("cpu")
         or torch.jit.is_tracing()  # type: ignore[attr-defined, no-untyped-call]
-        or torch._C._are_functorch_transforms_active()
-        or is_in_torch_dispatch_mode()
-        or forward_ad._current_level >= 0
+        or _compat.is_transformed()
     )
 
 
 def _is_float_memory(tensor: Tensor) -> bool:
-    return (
-        type(tensor) in _ORDINARY
-        and tensor.dtype is torch.float32
-        and tensor.is_cpu
-        and torch._C._has_storage(tensor)
-        and tensor.data_ptr() != 0
-    )
+    try:
+        return type(tensor) in _ORDINARY and tensor.dtype is torch.float32 and tensor.is_cpu and tensor.data_ptr() != 0
+    except RuntimeError:  # A sparse or batched tensor has no memory of its own.
+        return False
 
 
 def _plan(x: Tensor, parameters: Sequence[Tensor]) -> _Plan | None:
@@ -107,7 +102,7 @@ def _plan_shapes(threads: int, x: torch.Size, *parameters: torch.Size) -> _Plan 
 
 @cache
 def _kernels() -> ModuleType:
-    return import_module("rlcore.modules.kernels")
+    return import_module("rlcore._fast.kernels")
 
 
 def _forward(

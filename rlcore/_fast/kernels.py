@@ -4,7 +4,7 @@ At the sizes of RL networks, BLAS spends much of its time packing operands, `tor
 as the product before it, and Python costs as much again. Here a block of rows passes through every
 layer while it is in the cache.
 
-The kernels take raw addresses and check nothing; `rlcore.modules.dense` is their only caller.
+The kernels take raw addresses and check nothing; `rlcore._fast.dense` is their only caller.
 Numba's cache watches this file alone, so touch it after editing `vectors.py`.
 """
 
@@ -16,7 +16,7 @@ from numba import njit
 from numba.np.numpy_support import carray
 from numpy.typing import NDArray
 
-from rlcore.modules.vectors import (
+from rlcore._fast.vectors import (
     LANES,
     NARROW_ROWS,
     WIDE_ROWS,

@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 from torch.testing import assert_close
 
 import rlcore
-from rlcore.modules.dense import dense
+from rlcore._fast.dense import dense
 
 pytestmark = pytest.mark.skipif(
     torch.backends.cpu.get_cpu_capability() not in ("AVX2", "AVX512"), reason="the kernel needs AVX2"
@@ -121,7 +121,8 @@ def test_weights_replaced_before_backward_never_reach_the_kernel():
 def test_the_narrower_vectors_of_avx2_give_the_same_results(cache):
     program = """
 import torch
-from rlcore.modules import MLP, vectors
+from rlcore._fast import vectors
+from rlcore.modules import MLP
 assert vectors.LANES == 8
 torch.manual_seed(0)
 mlp, x = MLP(5, 3, hidden=(37, 64)), torch.randn(300, 5, requires_grad=True)
