@@ -1,13 +1,14 @@
 """A buffer as one file: a zip of `manifest.json` and NumPy's `.npy` arrays, with no pickle.
 
-`sampler/NAME.npy` hold the sampler's state, and `fields/POSITION/BLOCK.npy` the items in slot order.
+`sampler/NAME.npy` hold the sampler's state, and `fields/POSITION/BLOCK.npy` the items in slot order. With
+n-step returns or frame stacks, `steps/NAME.npy` hold the links, and `frames/NUMBER/PART/BLOCK.npy` the frames.
 """
 
 import json
 import os
 import uuid
 import zipfile
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, BinaryIO, NamedTuple
@@ -15,17 +16,19 @@ from typing import Any, BinaryIO, NamedTuple
 import numpy as np
 import torch
 
-from rlcore.buffers._arguments import whole_number
+from rlcore.buffers._arguments import State, whole_number
 from rlcore.buffers._columns import Array
 from rlcore.buffers._layout import Field, Layout
 from rlcore.buffers._prioritized import PrioritizedSampler
 from rlcore.buffers._ring import Ring
 from rlcore.buffers._samplers import EpochSampler, Sampler, UniformSampler
 from rlcore.buffers._slices import SliceSampler
+from rlcore.buffers._steps import StepRing, StepSettings, make_ring
 from rlcore.buffers._storages import CompressedStorage, ListStorage, MemmapStorage, Storage, TensorStorage
 
 FORMAT = "rlcore.ReplayBuffer"
-VERSION = 1
+# Only a buffer with n-step returns or frame stacks is saved in the second, which older releases refuse.
+PLAIN_VERSION, STEPS_VERSION = 1, 2
 
 _STORAGES = {kind.__name__: kind for kind in (TensorStorage, MemmapStorage, ListStorage, CompressedStorage)}
 _SAMPLERS = {kind.__name__: kind for kind in (UniformSampler, EpochSampler, PrioritizedSampler, SliceSampler)}
@@ -41,9 +44,9 @@ class Contents(NamedTuple):
 def save(path: Path, contents: Contents) -> None:
     ring, sampler = contents.ring, contents.sampler
     layout = ring.layout or Layout((), {})
-    manifest = {
+    manifest: dict[str, Any] = {
         "format": FORMAT,
-        "version": VERSION,
+        "version": PLAIN_VERSION,
         "capacity": ring.storage.capacity,
         "storage": {"kind": _kind(ring.storage, _STORAGES), "settings": ring.storage._settings()},
         "sampler": {"kind": _kind(sampler, _SAMPLERS), "settings": sampler._settings()},
@@ -53,13 +56,20 @@ def save(path: Path, contents: Contents) -> None:
         "fields": [[key, shape, str(dtype).removeprefix("torch.")] for key, shape, dtype in layout.fields],
         "groups": list(layout.groups.items()),
     }
+    folders: dict[str, Iterable[tuple[object, Array]]] = {"sampler": sampler._state().items()}
+    for position, column in enumerate(ring.columns):
+        folders[f"fields/{position}"] = enumerate(column.dump(len(ring)))
+    if isinstance(ring, StepRing):
+        pools = [stacks.pool for stacks in ring.stacks.values()] if ring.layout else []
+        manifest |= {"version": STEPS_VERSION, "steps": ring.settings._asdict(), "frames": [x.used for x in pools]}
+        folders["steps"] = ring.state().items()
+        for number, pool in enumerate(pools):
+            folders |= {f"frames/{number}/{part}": enumerate(blocks) for part, blocks in pool.dump().items()}
     with _replacing(path) as file, zipfile.ZipFile(file, "w") as archive:
         archive.writestr("manifest.json", json.dumps(manifest))
-        for name, array in sampler._state().items():
-            _write_array(archive, f"sampler/{name}.npy", array)
-        for position, column in enumerate(ring.columns):
-            for number, block in enumerate(column.dump(len(ring))):
-                _write_array(archive, f"fields/{position}/{number}.npy", block)
+        for folder, arrays in folders.items():
+            for name, array in arrays:
+                _write_array(archive, f"{folder}/{name}.npy", array)
 
 
 def load(path: Path, storage: Storage | None) -> Contents:
@@ -79,23 +89,31 @@ def _read(archive: zipfile.ZipFile, storage: Storage | None) -> Contents:
         manifest = json.loads(archive.read("manifest.json"))
     if manifest["format"] != FORMAT:
         raise ValueError("it is not a saved buffer")
-    if manifest["version"] != VERSION:
-        raise ValueError(f"it has format version {manifest['version']}, and this rlcore reads {VERSION}")
+    version = manifest["version"]
+    if version not in (PLAIN_VERSION, STEPS_VERSION):
+        raise ValueError(f"it has format version {version}, and this rlcore reads up to {STEPS_VERSION}")
+    if (version == STEPS_VERSION) != ("steps" in manifest):
+        raise ValueError(f"its manifest does not fit its format version {version}")
 
-    ring = Ring(_storage(manifest, storage))
+    sampler = _SAMPLERS[manifest["sampler"]["kind"]](**manifest["sampler"]["settings"])
+    ring = make_ring(_storage(manifest, storage), sampler, StepSettings(**manifest.get("steps", {})).checked())
     ring.written = whole_number("written", manifest["written"], least=0)
     if manifest["fields"]:
         fields = [Field(tuple(key), tuple(shape), getattr(torch, to)) for key, shape, to in manifest["fields"]]
         ring.layout = Layout(tuple(fields), {tuple(key): axes for key, axes in manifest["groups"]})
         ring.columns = ring.allocate(ring.layout)
     for position, column in enumerate(ring.columns):
-        size = column.restore(block for _, block in _read_arrays(archive, f"fields/{position}/"))
+        size = column.restore(_read_blocks(archive, f"fields/{position}/"))
         if size != len(ring):
             raise ValueError(f"it has {size} items of {column.field.key}, where {len(ring)} were saved")
+    if isinstance(ring, StepRing):
+        ring.restore(_read_state(archive, "steps/"))
+        for number, (stacks, used) in enumerate(zip(ring.stacks.values(), manifest["frames"], strict=True)):
+            blocks = {part: _read_blocks(archive, f"frames/{number}/{part}/") for part in ("main", "extra")}
+            stacks.restore(blocks, used, len(ring))
 
-    sampler = _SAMPLERS[manifest["sampler"]["kind"]](**manifest["sampler"]["settings"])
     sampler._reset(ring.storage.capacity)
-    sampler._restore(dict(_read_arrays(archive, "sampler/")), len(ring))
+    sampler._restore(_read_state(archive, "sampler/"), len(ring))
     sampler._attached = True
     rng = np.random.Generator(np.random.PCG64())
     rng.bit_generator.state = manifest["rng"]
@@ -120,6 +138,14 @@ def _kind(part: object, known: dict[str, Any]) -> str:
 def _write_array(archive: zipfile.ZipFile, name: str, array: Array) -> None:
     with archive.open(name, "w", force_zip64=True) as member:
         np.lib.format.write_array(member, array, allow_pickle=False)
+
+
+def _read_state(archive: zipfile.ZipFile, folder: str) -> State:
+    return dict(_read_arrays(archive, folder))
+
+
+def _read_blocks(archive: zipfile.ZipFile, folder: str) -> Iterator[Array]:
+    return (block for _, block in _read_arrays(archive, folder))
 
 
 def _read_arrays(archive: zipfile.ZipFile, folder: str) -> Iterator[tuple[str, Array]]:

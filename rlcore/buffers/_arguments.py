@@ -1,6 +1,7 @@
-"""Checking the numbers that a caller passes."""
+"""Checking the numbers that a caller passes, and reading tensors as arrays."""
 
 import math
+from collections.abc import Mapping
 from numbers import Integral, Real
 from typing import Any
 
@@ -9,6 +10,8 @@ import torch
 from numpy.typing import NDArray
 
 Slots = NDArray[np.int64]
+Flags = NDArray[np.bool_]
+State = Mapping[str, NDArray[Any]]
 
 
 def whole_number(name: str, value: object, *, least: int = 1) -> int:
@@ -32,6 +35,13 @@ def as_array(values: object) -> NDArray[Any]:
     if not isinstance(values, torch.Tensor):
         return np.asarray(values)
     return (values.float() if values.dtype is torch.bfloat16 else values).numpy(force=True)
+
+
+def as_bytes(tensor: torch.Tensor, lead: int) -> NDArray[np.uint8]:
+    """A row of bytes for each entry along the first `lead` axes. Unlike a number, a NaN's bytes equal themselves."""
+    rows = math.prod(tensor.shape[:lead])
+    packed = tensor.detach().cpu().resolve_conj().contiguous().as_strided([tensor.numel()], [1])
+    return packed.view(torch.uint8).numpy().reshape(rows, -1)
 
 
 def as_slots(index: object, size: int, *, from_end: bool = False) -> Slots:

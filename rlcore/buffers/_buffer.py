@@ -17,8 +17,8 @@ from rlcore.buffers import _archive
 from rlcore.buffers._arguments import as_array, as_slots, whole_number
 from rlcore.buffers._batch import Batch, take_apart
 from rlcore.buffers._prioritized import PrioritizedSampler
-from rlcore.buffers._ring import Ring
 from rlcore.buffers._samplers import EpochSampler, Sampler, UniformSampler
+from rlcore.buffers._steps import StepSettings, make_ring, settings_of
 from rlcore.buffers._storages import Storage
 
 Method = TypeVar("Method", bound=Callable[..., Any])
@@ -35,6 +35,10 @@ class ReplayBuffer:
     The first write fixes the keys, shapes and dtypes. Writes and samples are copies without gradients, and a
     refused write changes nothing. Threads may share a buffer. Without a `seed`, one is drawn from torch's
     generator, so `torch.manual_seed` makes the samples repeat too.
+
+    With `gamma`, a sample's ("next", "reward") is the discounted sum over the m ≤ `n_step` steps that the buffer
+    holds of its episode from there on, ("next", "discount") is γ^m, and the rest of "next" is the last such step's.
+    With `frame_stack`, observations of shape `[frame_stack, ...]` share their frames, and read back unchanged.
     """
 
     def __init__(
@@ -44,6 +48,9 @@ class ReplayBuffer:
         *,
         batch_size: int | None = None,
         seed: int | None = None,
+        n_step: int = 1,
+        gamma: float | None = None,
+        frame_stack: int | None = None,
     ) -> None:
         if not isinstance(storage, Storage):
             raise TypeError(f"storage must be a storage such as TensorStorage(100_000), not {storage!r}")
@@ -54,12 +61,13 @@ class ReplayBuffer:
             raise ValueError(f"this {type(sampler).__name__} already serves a buffer; make a new one")
         if batch_size is not None:
             batch_size = whole_number("batch_size", batch_size)
+        ring = make_ring(storage, sampler, StepSettings(n_step, gamma, frame_stack).checked())
         if seed is None:
             seed = int(torch.randint(2**62, (), device="cpu"))
         rng = np.random.Generator(np.random.PCG64(whole_number("seed", seed, least=0)))
         sampler._reset(storage.capacity)
         sampler._attached = True
-        self.__setstate__(_archive.Contents(Ring(storage), sampler, rng, batch_size))
+        self.__setstate__(_archive.Contents(ring, sampler, rng, batch_size))
 
     def __getstate__(self) -> _archive.Contents:
         return _archive.Contents(self._ring, self._sampler, self._rng, self._batch_size)
@@ -80,11 +88,25 @@ class ReplayBuffer:
     def batch_size(self) -> int | None:
         return self._batch_size
 
+    @property
+    def n_step(self) -> int:
+        return settings_of(self._ring).n_step
+
+    @property
+    def gamma(self) -> float | None:
+        return settings_of(self._ring).gamma
+
+    @property
+    def frame_stack(self) -> int | None:
+        return settings_of(self._ring).frame_stack
+
     def __len__(self) -> int:
         return len(self._ring)
 
     def __repr__(self) -> str:
-        return f"<ReplayBuffer of {len(self)} items, {self.storage}, {self.sampler}>"
+        settings, usual = settings_of(self._ring)._asdict(), StepSettings()._asdict()
+        chosen = "".join(f", {name}={value}" for name, value in settings.items() if value != usual[name])
+        return f"<ReplayBuffer of {len(self)} items, {self.storage}, {self.sampler}{chosen}>"
 
     @_untraced
     def add(self, item: TensorDictBase | Tensor) -> int:
@@ -135,7 +157,7 @@ class ReplayBuffer:
             device = self._ring.storage._device
             if device.type != "cpu":
                 info = {name: tensor.to(device) for name, tensor in info.items()}
-            batch = self._ring.read(slots, info)
+            batch = self._ring.sample(slots, info)
         return (batch, info) if return_info else batch
 
     def _count(self, batch_size: int | None) -> int:
@@ -160,7 +182,7 @@ class ReplayBuffer:
 
     @_untraced
     def __getitem__(self, index: Any) -> Any:
-        """A copy of the items at an index, a slice, or a tensor or list of indices."""
+        """A copy of the items, as they were written, at an index, a slice, or a tensor or list of indices."""
         if isinstance(index, str | tuple):
             raise TypeError(f"a buffer has one axis and no keys; index its items, as in buffer[:][{index!r}]")
         with self._lock:
@@ -190,7 +212,7 @@ class ReplayBuffer:
         """Forget every item, and their keys, shapes and dtypes."""
         with self._lock:
             self._sampler._reset(self.storage.capacity)
-            self._ring = Ring(self.storage)
+            self._ring = make_ring(self.storage, self._sampler, settings_of(self._ring))
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the whole buffer to one file. An earlier file there stays until the new one is complete."""

@@ -8,8 +8,7 @@ import numba
 import numpy as np
 
 from rlcore.buffers._arguments import Slots
-
-NONE = -1
+from rlcore.buffers._links import NONE
 
 # The rows of the table, which has a column per slot.
 _PREVIOUS = 0  # The number of the step before this one.

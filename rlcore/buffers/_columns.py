@@ -16,7 +16,6 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from rlcore.buffers._arguments import Slots
-from rlcore.buffers._gather import WORTHWHILE_BYTES, gather
 from rlcore.buffers._layout import Field
 
 Array = NDArray[Any]
@@ -45,6 +44,10 @@ class Column(ABC):
 
     @abstractmethod
     def write(self, start: int, rows: Any) -> None: ...
+
+    @abstractmethod
+    def put(self, slots: Slots, rows: Any) -> None:
+        """As `write`, to scattered slots."""
 
     @abstractmethod
     def read(self, slots: Slots) -> Any:
@@ -89,13 +92,15 @@ class ArrayColumn(Column):
     def __init__(self, field: Field, capacity: int, memory: Any = None) -> None:
         super().__init__(field)
         self._array: Array = np.ndarray((capacity, *field.shape), self.dtype, memory)
-        self._wide = self.item_bytes in WORTHWHILE_BYTES
 
     def write(self, start: int, rows: Array) -> None:
         self._array[start : start + len(rows)] = rows
 
+    def put(self, slots: Slots, rows: Array) -> None:
+        self._array[slots] = rows
+
     def read(self, slots: Slots) -> Tensor:
-        return self._to_tensor(gather(self._array, slots) if self._wide else self._array.take(slots, 0))
+        return self._to_tensor(self._array.take(slots, 0))
 
     def dump(self, size: int) -> Iterator[Array]:
         return (self._array[span] for span in self._spans(size))
@@ -115,6 +120,9 @@ class DeviceColumn(Column):
     def write(self, start: int, rows: Tensor) -> None:
         self._tensor[start : start + len(rows)] = rows
 
+    def put(self, slots: Slots, rows: Tensor) -> None:
+        self._tensor[torch.from_numpy(slots)] = rows
+
     def read(self, slots: Slots) -> Tensor:
         return self._tensor[torch.from_numpy(slots)]
 
@@ -133,6 +141,10 @@ class _GrowingColumn(Column):
         # A write longer than the ring can begin beyond the list's end, and then wraps to fill the gap.
         self._items.extend([None] * (start - len(self._items)))
         self._items[start : start + len(rows)] = rows
+
+    def put(self, slots: Slots, rows: list[Any]) -> None:
+        for slot, row in zip(slots.tolist(), rows, strict=True):
+            self.write(slot, [row])
 
 
 class ListColumn(_GrowingColumn):

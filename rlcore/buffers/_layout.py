@@ -1,6 +1,6 @@
 """What every item of a buffer looks like, and putting a sample together from its tensors."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -9,10 +9,8 @@ import torch
 from tensordict import TensorDict, lazy_stack
 from torch import Tensor
 
+from rlcore._compat import unchecked_tensordict
 from rlcore.buffers._batch import BARE, Batch, Key, describe
-
-# The shapes were checked on the way in. This constructor is private, so it is optional.
-_unchecked: Callable[..., TensorDict] | None = getattr(TensorDict, "_new_unsafe", None)
 
 
 class Field(NamedTuple):
@@ -112,4 +110,4 @@ def _build(group: _Group, tensors: Sequence[Tensor], shape: torch.Size, extra: d
     if group.extra_axes:
         shape = next(iter(entries.values())).shape[: len(shape) + group.extra_axes]
     entries.update(extra)
-    return _unchecked(entries, shape, nested=False) if _unchecked else TensorDict(entries, shape)
+    return unchecked_tensordict(entries, shape)  # The shapes were checked on the way in.

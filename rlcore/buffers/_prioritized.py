@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from rlcore.buffers._arguments import Slots, non_negative
-from rlcore.buffers._samplers import Draw, Sampler, State
+from rlcore.buffers._arguments import Slots, State, non_negative
+from rlcore.buffers._samplers import Draw, Sampler
 from rlcore.buffers._tree import Masses, MassTree
 
 

@@ -26,13 +26,19 @@ class Ring:
         return min(self.written, self.storage._capacity)
 
     def allocate(self, layout: Layout) -> list[Column]:
-        return [self.storage._column(field) for field in layout.fields]
+        return [self.storage._column(field, self.storage.capacity) for field in layout.fields]
 
     def write(self, batch: Batch) -> None:
         """Store a batch that is not empty, or raise and change nothing."""
+        self._store(batch, *self._accept(batch))
+
+    def _accept(self, batch: Batch) -> tuple[Layout, list[Column], list[Tensor]]:
+        """The layout, its columns and the batch's tensor for each. A first write fixes them only once stored."""
         layout = self.layout or Layout.of(batch)
         tensors = layout.match(batch, ragged=self.storage._ragged)
-        columns = self.columns or self.allocate(layout)
+        return layout, self.columns or self.allocate(layout), tensors
+
+    def _store(self, batch: Batch, layout: Layout, columns: list[Column], tensors: list[Tensor]) -> None:
         count, lead, capacity = math.prod(batch.shape), len(batch.shape), self.storage._capacity
         encoded = [column.encode(tensor, count, lead) for column, tensor in zip(columns, tensors, strict=True)]
         for key, items in batch.uneven.items():
@@ -57,7 +63,13 @@ class Ring:
             raise IndexError("the buffer is empty")
         if not slots.ndim:
             return self.read(slots[None], extra)[0]
-        tensors = [column.read(slots) for column in self.columns]
+        return self._build(self.layout, [column.read(slots) for column in self.columns], slots, extra)
+
+    def sample(self, slots: Slots, extra: dict[str, Tensor]) -> Any:
+        """What a draw of `slots` gives."""
+        return self.read(slots, extra)
+
+    def _build(self, layout: Layout, tensors: list[Any], slots: Slots, extra: dict[str, Tensor]) -> Any:
         if self.storage._ragged and any(isinstance(tensor, list) for tensor in tensors):
-            return self.layout.build_ragged(tensors, torch.Size(slots.shape), extra)
-        return self.layout.build(tensors, torch.Size(slots.shape), extra)
+            return layout.build_ragged(tensors, torch.Size(slots.shape), extra)
+        return layout.build(tensors, torch.Size(slots.shape), extra)

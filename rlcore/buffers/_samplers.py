@@ -1,17 +1,15 @@
 """What a buffer asks of a sampler, and the two samplers that need to know nothing about the items."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from rlcore.buffers._arguments import Slots, as_slots
-from rlcore.buffers._batch import Batch
+from rlcore.buffers._arguments import Slots, State, as_slots
+from rlcore.buffers._batch import Batch, Key
 
 Draw = tuple[Slots, NDArray[np.float32] | None]
-State = Mapping[str, NDArray[Any]]
 
 
 def uniform_below(limit: int, count: int, rng: np.random.Generator) -> Slots:
@@ -23,6 +21,9 @@ class Sampler(ABC):
     """A sampler follows the writes of the one buffer that it serves."""
 
     _attached = False
+    # Where the items keep their trajectory ids and end flags, if not under the usual keys.
+    _traj_key: Key | None = None
+    _done_key: Key | None = None
 
     def __repr__(self) -> str:
         settings = ", ".join(f"{name}={value!r}" for name, value in self._settings().items())

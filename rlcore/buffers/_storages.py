@@ -39,7 +39,7 @@ class Storage(ABC):
         return {}
 
     @abstractmethod
-    def _column(self, field: Field) -> Column: ...
+    def _column(self, field: Field, capacity: int) -> Column: ...
 
 
 class TensorStorage(Storage):
@@ -52,10 +52,10 @@ class TensorStorage(Storage):
     def _settings(self) -> dict[str, Any]:
         return {"device": str(self._device)}
 
-    def _column(self, field: Field) -> Column:
+    def _column(self, field: Field, capacity: int) -> Column:
         if self._device.type == "cpu":
-            return ArrayColumn(field, self._capacity)
-        return DeviceColumn(field, self._capacity, self._device)
+            return ArrayColumn(field, capacity)
+        return DeviceColumn(field, capacity, self._device)
 
 
 class MemmapStorage(Storage):
@@ -71,8 +71,8 @@ class MemmapStorage(Storage):
     def _settings(self) -> dict[str, Any]:
         return {"directory": self._directory and str(self._directory)}
 
-    def _column(self, field: Field) -> Column:
-        size = max(1, self._capacity * math.prod(field.shape) * field.dtype.itemsize)
+    def _column(self, field: Field, capacity: int) -> Column:
+        size = max(1, capacity * math.prod(field.shape) * field.dtype.itemsize)
         if self._directory is not None:
             self._directory.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryFile(dir=self._directory) as file:
@@ -81,7 +81,7 @@ class MemmapStorage(Storage):
             except OSError as error:
                 folder = self._directory or tempfile.gettempdir()
                 raise OSError(error.errno, f"cannot reserve {size:,} bytes in {folder}: {error.strerror}") from None
-            return ArrayColumn(field, self._capacity, mmap.mmap(file.fileno(), size))
+            return ArrayColumn(field, capacity, mmap.mmap(file.fileno(), size))
 
 
 def _reserve(descriptor: int, size: int) -> None:
@@ -97,7 +97,7 @@ class ListStorage(Storage):
 
     _ragged = True
 
-    def _column(self, field: Field) -> Column:
+    def _column(self, field: Field, capacity: int) -> Column:
         return ListColumn(field)
 
 
@@ -116,7 +116,7 @@ class CompressedStorage(Storage):
     def _settings(self) -> dict[str, Any]:
         return {"level": self._level}
 
-    def _column(self, field: Field) -> Column:
+    def _column(self, field: Field, capacity: int) -> Column:
         if math.prod(field.shape) * field.dtype.itemsize < _SMALLEST_COMPRESSED_BYTES:
-            return ArrayColumn(field, self._capacity)
+            return ArrayColumn(field, capacity)
         return CompressedColumn(field, self._level)

@@ -128,7 +128,12 @@ def test_a_damaged_file_is_refused_by_name(saved, damage):
 
 @pytest.mark.parametrize(
     ("change", "message"),
-    [({"version": 2}, "format version 2"), ({"format": "x"}, "not a saved"), ({"written": 6}, "has 5 items")],
+    [
+        ({"version": 2}, "format version 2"),
+        ({"version": 3}, "format version 3"),
+        ({"format": "x"}, "not a saved"),
+        ({"written": 6}, "has 5 items"),
+    ],
 )
 def test_a_manifest_that_does_not_fit_is_refused(saved, change, message):
     with zipfile.ZipFile(saved) as archive:

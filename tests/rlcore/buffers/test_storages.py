@@ -56,16 +56,6 @@ def test_a_size_that_would_broadcast_is_refused(storage):
         buffer.add(torch.zeros(1))
 
 
-@pytest.mark.parametrize("storage", [TensorStorage, MemmapStorage])
-@pytest.mark.parametrize("width", [1024, 1025, 3072, 7055])
-def test_wide_items_are_copied_whole_in_batches_of_any_size(storage, width):
-    rows, buffer = torch.randint(256, (9, width), dtype=torch.uint8), ReplayBuffer(storage(9))
-    buffer.extend(rows)
-    for shape in [(0,), (1,), (6,), (7,), (3, 5)]:
-        index = torch.randint(9, shape)
-        assert torch.equal(buffer[index], rows[index])
-
-
 def ragged(size):
     return TensorDict(traj_id=0, points=torch.full((size, 2), size))
 

@@ -1,0 +1,83 @@
+"""The frames that a ring's stacks are made of, each held once."""
+
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from rlcore.buffers._arguments import Slots
+from rlcore.buffers._columns import Array
+from rlcore.buffers._layout import Field
+from rlcore.buffers._storages import Storage
+
+_LEAST_GROWTH = 16
+
+
+class Placement(NamedTuple):
+    """Where new frames will go, and what is free and in use once they are there."""
+
+    ids: Slots
+    rows: Any
+    free: Slots
+    used: int
+
+
+class FramePool:
+    """Frames by id. The ids below the storage's capacity are in one column, and the rest in a second that grows.
+
+    A step brings one frame, so the second has only to hold what episodes' first stacks bring beyond that.
+    """
+
+    def __init__(self, field: Field, storage: Storage) -> None:
+        self._field, self._storage, self._capacity = field, storage, storage.capacity
+        self._main = storage._column(field, self._capacity)
+        self._extra, self._room = storage._column(field, 0), 0
+        self._free: Slots = np.empty(0, np.int64)
+        self.used = 0
+        """No id this high has been given out."""
+
+    def place(self, frames: Tensor, released: Slots) -> Placement:
+        """Find room for `frames`, where the `released` ids may be used again. No frame changes until `put`."""
+        free = np.concatenate([self._free, released])
+        unused = np.arange(self.used, self.used + max(0, len(frames) - len(free)))
+        ids = np.concatenate([np.sort(free[: len(frames)]), unused])
+        self._reserve(self.used + len(unused))
+        return Placement(ids, self._main.encode(frames, len(frames), 1), free[len(frames) :], self.used + len(unused))
+
+    def put(self, placement: Placement) -> None:
+        ids, rows, self._free, self.used = placement
+        split = int(np.searchsorted(ids, self._capacity))
+        self._main.put(ids[:split], rows[:split])
+        if split < len(ids):
+            self._extra.put(ids[split:] - self._capacity, rows[split:])
+
+    def read(self, ids: Slots) -> Tensor:
+        """A copy of the frames, `[*ids.shape, *frame]`."""
+        flat = ids.ravel()
+        beyond = np.flatnonzero(flat >= self._capacity)
+        frames: Tensor = self._main.read(np.minimum(flat, self._capacity - 1))
+        if beyond.size:
+            frames[torch.from_numpy(beyond)] = self._extra.read(flat[beyond] - self._capacity)
+        return frames.view(ids.shape + self._field.shape)
+
+    def dump(self) -> dict[str, Iterator[Array]]:
+        inside = min(self.used, self._capacity)
+        return {"main": self._main.dump(inside), "extra": self._extra.dump(self.used - inside)}
+
+    def restore(self, blocks: dict[str, Iterator[Array]], used: int, held: Slots) -> None:
+        """Take in what `dump` gave. `held` has every id that a stack refers to."""
+        self._reserve(used)
+        self.used = self._main.restore(blocks["main"]) + self._extra.restore(blocks["extra"])
+        if self.used != used or not 0 <= held.min() <= held.max() < used:
+            raise ValueError(f"its {self.used} frames of {self._field.key} are not those that its stacks refer to")
+        self._free = np.setdiff1d(np.arange(used), held)
+
+    def _reserve(self, size: int) -> None:
+        needed = size - self._capacity
+        if needed > self._room:
+            room, filled = needed + needed // 4 + _LEAST_GROWTH, max(0, self.used - self._capacity)
+            larger = self._storage._column(self._field, room)
+            larger.write(0, larger.encode(self._extra.read(np.arange(filled)), filled, 1))
+            self._extra, self._room = larger, room
