@@ -75,11 +75,30 @@ def own_parameters(module: nn.Module) -> Mapping[str, Tensor | None]:
     return dict(module.named_parameters(recurse=False, remove_duplicate=False))
 
 
+def own_buffers(module: nn.Module) -> list[Tensor]:
+    """The buffers of `module` itself."""
+    if "tables" in WORKING:
+        return [buffer for buffer in module._buffers.values() if buffer is not None]
+    return list(module.buffers(recurse=False))
+
+
+def own_children(module: nn.Module) -> list[nn.Module]:
+    """The modules directly inside `module`. One that is there twice may be listed twice."""
+    if "tables" in WORKING:
+        return [child for child in module._modules.values() if child is not None]
+    return list(module.children())
+
+
 @_probe("tables")
 def _() -> bool:
-    module = nn.Module()
-    module.weight = nn.Parameter(_vector(1))
-    return own_parameters(module)["weight"] is module.weight
+    module, weight, count, child = nn.Module(), nn.Parameter(_vector(1)), _vector(2), nn.Identity()
+    module.weight, module.child = weight, child
+    module.register_buffer("count", count)
+    return (dict(own_parameters(module)), own_buffers(module), own_children(module)) == (
+        {"weight": weight},
+        [count],
+        [child],
+    )
 
 
 # Tracers and transforms

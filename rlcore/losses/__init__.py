@@ -1,8 +1,9 @@
-"""Ten losses. Each is a module over plain networks, maps a batch to a `LossOutput`, and owns its targets."""
+"""The losses. Each is a module over plain networks, maps a batch to a `LossOutput`, and owns its targets."""
 
 from rlcore.losses.base import Loss, LossOutput
 from rlcore.losses.cql import CQLLoss
 from rlcore.losses.ddpg import DDPGLoss, TD3Loss
+from rlcore.losses.discrete_sac import DiscreteSACLoss
 from rlcore.losses.dqn import DQNLoss
 from rlcore.losses.iql import IQLLoss
 from rlcore.losses.policy_gradient import A2CLoss, PPOLoss, ReinforceLoss
@@ -13,6 +14,7 @@ __all__ = [
     "CQLLoss",
     "DDPGLoss",
     "DQNLoss",
+    "DiscreteSACLoss",
     "IQLLoss",
     "Loss",
     "LossOutput",

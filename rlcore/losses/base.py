@@ -8,6 +8,8 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from rlcore.modules.critics import CriticList, Critics
+from rlcore.modules.precision import widened
+from rlcore.modules.recurrent import Recurrent
 from rlcore.modules.targets import soft_update
 
 Distance = Literal["l2", "smooth_l1"]
@@ -64,6 +66,7 @@ class Loss(nn.Module):
 
     def _distance(self, prediction: Tensor, target: Tensor, reduction: str = "none") -> Tensor:
         measure = functional.mse_loss if self.distance == "l2" else functional.smooth_l1_loss
+        prediction = widened(prediction)
         if target.shape != prediction.shape or target.dtype != prediction.dtype:
             target = target.to(prediction.dtype).expand_as(prediction)
         return measure(prediction, target, reduction=reduction)
@@ -76,6 +79,15 @@ def as_critics(critics: nn.Module | Sequence[nn.Module]) -> Critics:
     if isinstance(critics, nn.ModuleList) or not isinstance(critics, nn.Module):
         return CriticList(list(critics))
     return CriticList([critics])
+
+
+def require_feed_forward(loss: nn.Module) -> None:
+    """Refuse a recurrent network in a loss that scores each step by itself."""
+    for name, module in loss.named_modules():
+        if isinstance(module, Recurrent):
+            raise TypeError(
+                f"{type(loss).__name__} cannot train the recurrent network {name}; DQNLoss and the on-policy losses can"
+            )
 
 
 def fraction(name: str, value: float) -> float:

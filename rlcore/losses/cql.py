@@ -62,7 +62,7 @@ class CQLLoss(SACLoss):
 
     def forward(self, batch: TensorDictBase, *, update_actor: bool = True) -> LossOutput:
         """Without `update_actor` only the critics' two terms are computed."""
-        steps = Transitions(batch)
+        steps = Transitions(batch, self)
         actor, alpha = self.actor, self.log_alpha.detach().exp()
         policy = actor.distribution(steps.observation)
         with torch.no_grad():
@@ -72,7 +72,7 @@ class CQLLoss(SACLoss):
             proposals, log_density = self._propose(policy, next_policy)
 
         state = self.critics.encode(steps.observation)
-        actions = torch.cat([steps.action.unsqueeze(1), proposals], 1)
+        actions = torch.cat([steps.action.unsqueeze(1), steps.as_input(proposals)], 1)
         scores = self.critics.score(state, actions.flatten(0, 1), repeats=actions.shape[1])
         scores = scores.unflatten(1, actions.shape[:2])
         q, proposal_q = scores[..., 0], scores[..., 1:]
@@ -86,7 +86,7 @@ class CQLLoss(SACLoss):
             policy_terms, log_prob = self._policy_terms(steps, policy, state, alpha)
             terms.update(policy_terms)
             if self.cloning_weight:
-                cloning = alpha * log_prob - policy.log_prob(steps.action)
+                cloning = alpha * log_prob - policy.log_prob(steps.get("action"))
                 terms["cloning"] = self.cloning_weight * steps.mean(cloning)
             metrics["entropy"] = -log_prob.detach().mean()
         return output(terms, steps.td_error(q, target), metrics)

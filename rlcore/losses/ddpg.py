@@ -6,7 +6,16 @@ import torch
 from tensordict import TensorDictBase
 from torch import Tensor, nn
 
-from rlcore.losses.base import Distance, Loss, LossOutput, as_critics, fraction, non_negative, output
+from rlcore.losses.base import (
+    Distance,
+    Loss,
+    LossOutput,
+    as_critics,
+    fraction,
+    non_negative,
+    output,
+    require_feed_forward,
+)
 from rlcore.losses.rows import Transitions
 from rlcore.modules.actors import StochasticActor
 from rlcore.modules.bounds import Bound, bounds_of
@@ -33,16 +42,17 @@ class DDPGLoss(Loss):
             raise TypeError(f"{type(self).__name__} needs a deterministic actor, got {type(actor).__name__}")
         self.actor = actor
         self.critics = as_critics(critic)
+        require_feed_forward(self)
         self.target_actor = make_target(actor)
         self.target_critics = make_target(self.critics)
         self.gamma = fraction("gamma", gamma)
 
     def forward(self, batch: TensorDictBase, *, update_actor: bool = True) -> LossOutput:
         """Without `update_actor` the actor's term is left out, which is how updates are delayed."""
-        steps = Transitions(batch)
+        steps = Transitions(batch, self)
         critics, targets = self.critics, self.target_critics
         with torch.no_grad():
-            next_action = self._next_action(steps.next_observation)
+            next_action = steps.as_input(self._next_action(steps.next_observation))
             next_q = targets.score(targets.encode(steps.next_observation), next_action)
             target = steps.td_target(next_q.amin(0), self.gamma)
         state = critics.encode(steps.observation)
@@ -50,7 +60,8 @@ class DDPGLoss(Loss):
         terms = {"critic": steps.mean(self._distance(q, target).sum(0))}
         if update_actor:
             first = slice(1) if len(critics) > 1 else None
-            terms["actor"] = -steps.mean(critics.score(state, self.actor(steps.observation), first, frozen=True))
+            action = steps.as_input(self.actor(steps.observation))
+            terms["actor"] = -steps.mean(critics.score(state, action, first, frozen=True))
         return output(terms, steps.td_error(q, target))
 
     def _next_action(self, next_observation: Tensor) -> Tensor:

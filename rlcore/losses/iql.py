@@ -15,6 +15,7 @@ from rlcore.losses.base import (
     non_negative,
     output,
     positive,
+    require_feed_forward,
 )
 from rlcore.losses.rows import Transitions
 from rlcore.losses.trunk import policy_and_value, require_stochastic
@@ -49,6 +50,7 @@ class IQLLoss(Loss):
         self.actor = actor
         self.critics = as_critics(critics)
         self.value = value
+        require_feed_forward(self)
         self.target_critics = make_target(self.critics)
         self.gamma = fraction("gamma", gamma)
         self.expectile = fraction("expectile", expectile)
@@ -56,7 +58,7 @@ class IQLLoss(Loss):
         self.max_weight = positive("max_weight", max_weight)
 
     def forward(self, batch: TensorDictBase) -> LossOutput:
-        steps = Transitions(batch)
+        steps = Transitions(batch, self)
         critics, targets = self.critics, self.target_critics
         action = steps.action if steps.action.ndim > 1 else steps.action.unsqueeze(1)
         with torch.no_grad():
@@ -64,13 +66,13 @@ class IQLLoss(Loss):
             target = steps.td_target(next_value, self.gamma)
             target_q = targets.score(targets.encode(steps.observation), action).amin(0)
         q = critics.score(critics.encode(steps.observation), action)
-        policy, value = policy_and_value(self.actor, self.value, steps.observation)
+        policy, value = policy_and_value(self.actor, self.value, steps)
         advantage = target_q - steps.one_per_row(value, "a state's value")
         weight = (self.beta * advantage.detach()).exp().clamp_max(self.max_weight)
         side = torch.where(advantage > 0, self.expectile, 1 - self.expectile)
         terms = {
             "critic": steps.mean(self._distance(q, target).sum(0)),
             "value": steps.mean(side * advantage.square()),
-            "actor": -steps.mean(weight * policy.log_prob(steps.action)),
+            "actor": -steps.mean(weight * policy.log_prob(steps.get("action"))),
         }
         return output(terms, steps.td_error(q, target))

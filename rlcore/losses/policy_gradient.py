@@ -9,10 +9,11 @@ import torch
 from tensordict import TensorDictBase
 from torch import Tensor, nn
 
-from rlcore.losses.base import Distance, Loss, LossOutput, fraction, non_negative, output
+from rlcore.losses.base import Distance, Loss, LossOutput, fraction, non_negative, output, positive
 from rlcore.losses.rows import Rows
-from rlcore.losses.trunk import policy_and_value, require_stochastic
+from rlcore.losses.trunk import policy_and_value, policy_of, require_stochastic
 from rlcore.modules.actors import StochasticActor
+from rlcore.modules.precision import widened
 
 
 def _negated_mean(score: Tensor, advantage: Tensor) -> Tensor:
@@ -52,21 +53,21 @@ class ReinforceLoss(Loss):
         self.diagnostics = diagnostics
 
     def forward(self, batch: TensorDictBase) -> LossOutput:
-        rows = Rows(batch)
-        observation, advantage = rows.get("observation"), rows.scalars("advantage")
+        rows = Rows(batch, self)
+        advantage = rows.scalars("advantage")
         if self.normalize_advantage and len(advantage) > 1:
             deviation, mean = torch.std_mean(advantage)
             advantage = (advantage - mean).div_(deviation.clamp_min_(1e-8))
         if self.value is None:
-            policy, value = self.actor.distribution(observation), None
+            policy, value = policy_of(self.actor, rows), None
         else:
-            policy, value = policy_and_value(self.actor, self.value, observation)
+            policy, value = policy_and_value(self.actor, self.value, rows)
 
         actor_term, metrics = self._actor_term(rows, policy.log_prob(rows.get("action")), advantage)
         terms = {"actor": actor_term}
         if value is not None:
             value, target = rows.one_per_row(value, "a state's value"), rows.scalars("value_target")
-            terms["value"] = self.value_weight * self._distance(value, target, "mean")
+            terms["value"] = self.value_weight * self._value_error(rows, value, target)
             if self.diagnostics and len(target) > 1:
                 unexplained = (target - value.detach()).var() / target.var().clamp_min(1e-12)
                 metrics["explained_variance"] = 1 - unexplained
@@ -78,6 +79,9 @@ class ReinforceLoss(Loss):
 
     def _actor_term(self, rows: Rows, log_prob: Tensor, advantage: Tensor) -> tuple[Tensor, dict[str, Tensor]]:
         return _negated_mean(log_prob, advantage), {}
+
+    def _value_error(self, rows: Rows, value: Tensor, target: Tensor) -> Tensor:
+        return self._distance(value, target, "mean")
 
 
 class A2CLoss(ReinforceLoss):
@@ -110,10 +114,14 @@ class PPOLoss(ReinforceLoss):
 
     `actor = -min(ρ A, clamp(ρ, 1 - clip, 1 + clip) A)`, where `ρ = π(a|s) / exp(batch["log_prob"])`.
     Assign to `clip` to follow a schedule.
+
+    With `value_clip`, the value's error is the larger of its own and that of a value kept within
+    `value_clip` of `batch["value"]`, the estimate at the time of collection.
     """
 
     _lowest: Tensor
     _highest: Tensor
+    value_clip: float | None = None
 
     def __init__(
         self,
@@ -121,6 +129,7 @@ class PPOLoss(ReinforceLoss):
         value: nn.Module,
         *,
         clip: float = 0.2,
+        value_clip: float | None = None,
         value_weight: float = 0.5,
         entropy_weight: float = 0.0,
         normalize_advantage: bool = False,
@@ -137,10 +146,11 @@ class PPOLoss(ReinforceLoss):
             distance=distance,
         )
         # A compiled graph reads a tensor anew on each call, whereas each new number would compile it again.
-        like = next(actor.parameters(), torch.empty(()))
+        like = widened(next(actor.parameters(), torch.empty(())))
         for name in ("_lowest", "_highest"):
             self.register_buffer(name, like.new_zeros(()), persistent=False)
         self.clip = clip
+        self.value_clip = None if value_clip is None else positive("value_clip", value_clip)
 
     @property
     def clip(self) -> float:
@@ -168,3 +178,10 @@ class PPOLoss(ReinforceLoss):
             "clip_fraction": (limited != moved).mean(dtype=term.dtype),
             "effective_sample_share": 1 / (len(moved) * moved.softmax(0).square().sum()),
         }
+
+    def _value_error(self, rows: Rows, value: Tensor, target: Tensor) -> Tensor:
+        if self.value_clip is None:
+            return super()._value_error(rows, value, target)
+        before = rows.scalars("value").to(value.dtype)
+        limited = value.clamp(before - self.value_clip, before + self.value_clip)
+        return torch.maximum(self._distance(value, target), self._distance(limited, target)).mean()

@@ -4,21 +4,31 @@ from typing import Any
 
 import torch
 from tensordict import TensorDictBase
-from torch import Tensor
+from torch import Tensor, nn
 
-Key = str | tuple[str, str]
+from rlcore.modules.masks import MASK_KEY, Key
+from rlcore.modules.precision import widened
+from rlcore.modules.recurrent import Recurrent
+
+_WEIGHT_KEYS = ("weight", "priority_weight")  # The second is TorchRL's name.
 
 
 class Rows:
-    """A read-only view of a batch with its batch axes flattened."""
+    """A read-only view of a batch with its batch axes flattened, for the networks of `loss`."""
 
-    def __init__(self, batch: TensorDictBase) -> None:
+    def __init__(self, batch: TensorDictBase, loss: nn.Module) -> None:
         if not isinstance(batch, TensorDictBase):
             raise TypeError(f"a loss takes a TensorDict, got {type(batch).__name__}")
-        self._batch = batch
+        self._batch, self._loss = batch, loss
+        self._dtype = next((parameter.dtype for parameter in loss.parameters()), None)
         self.shape = batch.batch_size
         if len(self.shape) == 0 or self.shape.numel() == 0:
             raise ValueError(f"a loss needs at least one sample, but the batch_size is {list(self.shape)}")
+
+    @property
+    def observation(self) -> Any:
+        """A new copy at each reading, since a network may overwrite its input."""
+        return self.as_input(self.get("observation")).clone()
 
     def has(self, key: Key) -> bool:
         """Whether the batch holds `key`."""
@@ -38,7 +48,41 @@ class Rows:
         if values.numel() != self.shape.numel():
             name = " ".join(str(part) for part in described)
             raise ValueError(f"{name} must be one number, but {self.shape.numel()} samples have {list(values.shape)}")
-        return values if values.ndim == 1 else values.reshape(-1)
+        return widened(values if values.ndim == 1 else values.reshape(-1))
+
+    def as_input(self, value: Any) -> Any:
+        """Give floats the type of the networks' weights, if those all have one, as a collector does."""
+        if isinstance(value, TensorDictBase):
+            return value.apply(self.as_input)
+        if value.dtype is self._dtype or not value.is_floating_point():
+            return value
+        dtypes = [parameter.dtype for parameter in self._loss.parameters() if parameter.is_floating_point()]
+        return value.to(dtypes[0]) if len(set(dtypes)) == 1 else value
+
+    def mask(self, key: Key | None, *prefix: str) -> Tensor | None:
+        """The action mask under `key`. A batch may lack the usual one, but then at both ends of a step."""
+        if key is None or (key == MASK_KEY and not self.has(key) and not self.has(("next", *key))):
+            return None
+        mask: Tensor = self.get((*prefix, key) if isinstance(key, str) else (*prefix, *key))
+        return mask
+
+    def starts(self) -> Tensor:
+        """Which rows begin a sequence: those first on the last batch axis, and those first in an episode."""
+        if len(self.shape) < 2:
+            raise ValueError(
+                f"a recurrent network trains on [sequences, steps], but the batch_size is {list(self.shape)}; "
+                "index a collector's batch by env, or draw with a SliceSampler"
+            )
+        ended = self.scalars(("next", "done")).bool().view(-1, self.shape[-1])
+        starts = torch.cat([torch.ones_like(ended[:, :1]), ended[:, :-1]], 1).flatten()
+        return starts | self.scalars("is_init").bool() if self.has("is_init") else starts
+
+    def run(self, network: nn.Module) -> Tensor:
+        """The output of `network` at each row's observation."""
+        if isinstance(network, Recurrent):
+            return network.unroll(self.observation, self.get(network.key), self.starts())
+        output: Tensor = network(self.observation)
+        return output
 
     def _entry(self, key: Key) -> Any:
         value = self._batch.get(key, None)
@@ -50,19 +94,42 @@ class Rows:
 class Transitions(Rows):
     """The steps that an off-policy loss learns from."""
 
-    def __init__(self, batch: TensorDictBase) -> None:
-        super().__init__(batch)
-        self.observation = self.get("observation")
-        self.action: Tensor = self.get("action")
-        self.next_observation = self.get(("next", "observation"))
-        self._weight = self.scalars("weight") if self.has("weight") else None
+    def __init__(self, batch: TensorDictBase, loss: nn.Module) -> None:
+        super().__init__(batch, loss)
+        self.action: Tensor = self.as_input(self.get("action"))
+        self._weight = next((self.scalars(key) for key in _WEIGHT_KEYS if self.has(key)), None)
+
+    @property
+    def next_observation(self) -> Any:
+        """A new copy at each reading."""
+        return self.as_input(self.get(("next", "observation"))).clone()
+
+    def run_next(self, network: nn.Module) -> Tensor:
+        """The output of `network` at each row's next observation."""
+        output: Tensor
+        if not isinstance(network, Recurrent):
+            output = network(self.next_observation)
+        elif self.has(("next", "discount")):
+            # Observations that lie up to n steps ahead form no sequence, so each is read from its stored state.
+            output, _ = network(self.next_observation, self.get(("next", network.key)))
+        else:
+            # The next observations are the same sequences a step later, so they start from the first step's state.
+            starts, state = self.starts(), self.get(network.key).clone()
+            state[starts] = network(self.observation[starts], state[starts])[1].to(state.dtype)
+            output = network.unroll(self.next_observation, state, starts)
+        return output
 
     def td_target(self, next_value: Tensor, gamma: float) -> Tensor:
-        """`r + γ V(s')`, or `r` where the episode terminated. A truncated step still bootstraps."""
+        """`r + γ V(s')`, or `r` where the episode terminated. A truncated step still bootstraps.
+
+        The `("next", "discount")` of an n-step sample takes the place of `γ`.
+        """
         only_done = not self.has(("next", "terminated")) and self.has(("next", "done"))
         terminated = self.scalars(("next", "done" if only_done else "terminated"))
-        future = next_value.masked_fill(terminated.bool(), 0.0)
-        return torch.add(self.scalars(("next", "reward")), future, alpha=gamma)
+        reward, future = self.scalars(("next", "reward")), widened(next_value).masked_fill(terminated.bool(), 0.0)
+        if self.has(("next", "discount")):
+            return reward + self.scalars(("next", "discount")) * future
+        return torch.add(reward, future, alpha=gamma)
 
     def mean(self, per_row: Tensor) -> Tensor:
         """The mean over the rows, each multiplied by its importance weight if the batch has them."""

@@ -8,7 +8,7 @@ import torch
 from tensordict import TensorDictBase
 from torch import Tensor, nn
 
-from rlcore.losses.base import Distance, Loss, LossOutput, as_critics, fraction, output, positive
+from rlcore.losses.base import Distance, Loss, LossOutput, as_critics, fraction, output, positive, require_feed_forward
 from rlcore.losses.rows import Transitions
 from rlcore.modules.actors import CategoricalActor, StochasticActor
 from rlcore.modules.critics import Members
@@ -43,10 +43,11 @@ class SACLoss(Loss):
         if not isinstance(actor, StochasticActor) or isinstance(actor, CategoricalActor):
             raise TypeError(
                 f"{type(self).__name__} needs continuous random actions, got {type(actor).__name__}; "
-                "wrap the network in a TanhNormalActor"
+                "wrap the network in a TanhNormalActor, or use DiscreteSACLoss"
             )
         self.actor = actor
         self.critics = as_critics(critics)
+        require_feed_forward(self)
         self.target_critics = make_target(self.critics)
         self.gamma = fraction("gamma", gamma)
         if target_entropy is not None and (isinstance(target_entropy, str) or not math.isfinite(target_entropy)):
@@ -57,7 +58,7 @@ class SACLoss(Loss):
 
     def forward(self, batch: TensorDictBase, *, update_actor: bool = True) -> LossOutput:
         """Without `update_actor` only the critics' term is computed, for extra critic updates."""
-        steps = Transitions(batch)
+        steps = Transitions(batch, self)
         alpha = self.log_alpha.detach().exp()
         with torch.no_grad():
             next_action, next_log_prob = self.actor.distribution(steps.next_observation).draw()
@@ -76,14 +77,15 @@ class SACLoss(Loss):
 
     def _min_target_q(self, steps: Transitions, next_action: Tensor) -> Tensor:
         targets, members = self.target_critics, self._target_members()
-        return targets.score(targets.encode(steps.next_observation, members), next_action, members).amin(0)
+        state = targets.encode(steps.next_observation, members)
+        return targets.score(state, steps.as_input(next_action), members).amin(0)
 
     def _policy_terms(
         self, steps: Transitions, policy: Distribution, state: Any, alpha: Tensor
     ) -> tuple[dict[str, Tensor], Tensor]:
         """The actor's and the temperature's terms, and the log-probability they were computed from."""
         action, log_prob = policy.draw()
-        value = self._combine_values(self.critics.score(state, action, frozen=True))
+        value = self._combine_values(self.critics.score(state, steps.as_input(action), frozen=True))
         terms = {"actor": steps.mean(alpha * log_prob - value)}
         if self.log_alpha.requires_grad:
             entropy = -action.shape[1:].numel() if self.target_entropy is None else self.target_entropy

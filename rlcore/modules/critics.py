@@ -1,8 +1,8 @@
 """Action-value networks, alone and in groups."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Callable, Sequence
+from typing import Any, Self
 
 import torch
 from torch import Tensor, nn
@@ -11,7 +11,8 @@ from torch.func import functional_call, vmap
 from rlcore._compat import has_hooks
 from rlcore._fast.dense import dense
 from rlcore.modules.mlp import MLP, dense_chain
-from rlcore.modules.stacking import named_tensors, stack_modules
+from rlcore.modules.precision import widened
+from rlcore.modules.stacking import apply_to_members, named_tensors, stack_modules
 
 Members = Tensor | slice | None
 
@@ -79,7 +80,7 @@ class CriticList(Critics):
 
     def encode(self, observation: Tensor, members: Members = None) -> list[Tensor]:
         return [
-            critic.encoder(observation) if _splits(critic) and critic.encoder is not None else observation
+            critic.encoder(observation.clone()) if _splits(critic) and critic.encoder is not None else observation
             for critic in self._chosen(members)
         ]
 
@@ -92,7 +93,7 @@ class CriticList(Critics):
             if _splits(critic):
                 q = _call(critic.head, (_join(state, _flat(action)),), frozen)
             else:
-                q = _call(critic, (state, action), frozen)
+                q = _call(critic, (state.clone(), action.clone()), frozen)  # It may overwrite its inputs.
             scores.append(_one_per_row(q, action.shape[:1]))
         stacked = torch.stack(scores)
         return stacked[members] if isinstance(members, Tensor) and torch.compiler.is_compiling() else stacked
@@ -122,6 +123,12 @@ class CriticEnsemble(Critics):
     def __len__(self) -> int:
         return self._size
 
+    def apply(self, fn: Callable[[nn.Module], None]) -> Self:
+        """Call `fn` on each layer of each member, so that an initialiser sees weights of the usual shape."""
+        apply_to_members(self.stacked, fn)
+        fn(self)
+        return self
+
     def encode(self, observation: Tensor, members: Members = None) -> Tensor:
         if not self._has_encoder():
             return observation
@@ -140,7 +147,7 @@ class CriticEnsemble(Critics):
             joined = _join(state, flat if shared else flat.expand(len(state), -1, -1))
             q = _call_stacked(self.stacked.head, (joined,), members, frozen=frozen, shared=shared)
         else:
-            q = _call_stacked(self.stacked, (state, action), members, frozen=frozen, shared=True)
+            q = _call_stacked(self.stacked, (state.clone(), action.clone()), members, frozen=frozen, shared=True)
         return _one_per_row(q, torch.Size((len(q), len(action))))
 
     def _has_encoder(self) -> bool:
@@ -172,7 +179,7 @@ def _flat(action: Tensor) -> Tensor:
 
 
 def _join(features: Tensor, action: Tensor) -> Tensor:
-    return torch.cat([features, action.to(features.dtype)], -1)
+    return torch.cat([features, action.to(features.dtype) if features.is_floating_point() else action], -1)
 
 
 def _repeat(state: Tensor, repeats: int, axis: int) -> Tensor:
@@ -186,7 +193,7 @@ def _repeat(state: Tensor, repeats: int, axis: int) -> Tensor:
 def _one_per_row(q: Tensor, shape: torch.Size) -> Tensor:
     if q.numel() != shape.numel():
         raise ValueError(f"a critic must give one value for each of {shape[-1]} rows, got {list(q.shape)}")
-    return q.reshape(shape)
+    return widened(q).reshape(shape)
 
 
 def _call(module: nn.Module, inputs: tuple[Tensor, ...], frozen: bool) -> Tensor:
@@ -220,7 +227,12 @@ def _call_stacked(
     def member(tensors: dict[str, Tensor], arguments: tuple[Tensor, ...]) -> Any:
         return functional_call(module, tensors, arguments)
 
+    # The hooks of weight norm and pruning store the weight that they compute, which is of no use outside vmap.
+    layers = [] if torch.compiler.is_compiling() else list(module.modules())
+    stored = [{name: value for name, value in vars(layer).items() if isinstance(value, Tensor)} for layer in layers]
     output: Tensor = vmap(member, in_dims=(0, None if shared else 0), randomness="different")(state, inputs)
+    for layer, tensors in zip(layers, stored, strict=True):
+        vars(layer).update(tensors)
     return output
 
 

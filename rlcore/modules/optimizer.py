@@ -9,6 +9,9 @@ import torch
 from torch import Tensor
 from torch.optim.optimizer import ParamsT
 
+from rlcore import _fast
+from rlcore._compat import AdamTensors, adam_step, norm_each
+
 
 class ClippedAdam(torch.optim.Optimizer):
     """`clip_grad_norm_(parameters, max_grad_norm)` followed by a step of `torch.optim.Adam`.
@@ -41,6 +44,17 @@ class ClippedAdam(torch.optim.Optimizer):
             raise ValueError(f"a parameter group may set lr, betas and eps, not {', '.join(unknown)}")
         super().add_param_group(param_group)
 
+    def load_state_dict(self, state_dict: dict[str, Any]) -> None:
+        """Load a checkpoint of this class, or of `torch.optim.Adam`, which leaves `max_grad_norm` as it is."""
+        groups = []
+        for saved in state_dict["param_groups"]:
+            if "amsgrad" not in saved and "max_grad_norm" not in saved:
+                raise ValueError("the checkpoint is neither ClippedAdam's nor torch.optim.Adam's")
+            if refused := [name for name in ("weight_decay", "amsgrad", "maximize") if saved.get(name)]:
+                raise ValueError(f"the checkpoint sets {refused[0]}, which ClippedAdam does not have")
+            groups.append({"max_grad_norm": self.param_groups[0]["max_grad_norm"], **saved, "fused": True})
+        super().load_state_dict({**state_dict, "param_groups": groups})
+
     def zero_grad(self, set_to_none: bool = True) -> None:
         """Clear the gradients."""
         if not set_to_none:
@@ -64,20 +78,9 @@ class ClippedAdam(torch.optim.Optimizer):
         excess = self._excess([tensors[1] for call in calls.values() for tensors in call])
 
         for (index, device, _), call in calls.items():
-            group = self.param_groups[index]
-            parameters, grads, means, squares, steps = zip(*call, strict=True)
-            torch._foreach_add_(steps, torch.ones(()), alpha=1)
-            torch._fused_adam_(
-                *(parameters, grads, means, squares, (), steps),
-                lr=group["lr"],
-                beta1=group["betas"][0],
-                beta2=group["betas"][1],
-                eps=group["eps"],
-                weight_decay=0.0,
-                amsgrad=False,
-                maximize=False,
-                grad_scale=None if excess is None else excess.to(device, torch.float32),
-            )
+            tensors = AdamTensors(*map(list, zip(*call, strict=True)))
+            divisor = None if excess is None else excess.to(device, torch.float32)
+            adam_step(tensors, self.param_groups[index], divisor, direct=_fast.enabled("adam"))
         return loss
 
     def _tensors(self, parameter: Tensor) -> tuple[Tensor, ...]:
@@ -99,7 +102,7 @@ class ClippedAdam(torch.optim.Optimizer):
         limit = self.param_groups[0]["max_grad_norm"]
         if limit == math.inf or not grads:
             return None
-        norms = torch._foreach_norm(grads)
+        norms = norm_each(grads)
         if len({norm.device for norm in norms}) > 1:
             norms = tuple(norm.cpu() for norm in norms)
         total: Tensor = torch.linalg.vector_norm(torch.stack(norms))

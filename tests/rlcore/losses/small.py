@@ -6,7 +6,15 @@ import torch
 from tensordict import TensorDict
 
 from rlcore import losses
-from rlcore.modules import MLP, Critic, CriticEnsemble, DeterministicActor, TanhNormalActor
+from rlcore.modules import (
+    MLP,
+    CategoricalActor,
+    Critic,
+    CriticEnsemble,
+    DeterministicActor,
+    GaussianActor,
+    TanhNormalActor,
+)
 
 net = partial(MLP, hidden=(8,))
 
@@ -21,6 +29,7 @@ def critics(size=2, group=CriticEnsemble):
 
 OFF_POLICY = {
     "dqn": lambda: losses.DQNLoss(net(3, 2), double=True),
+    "discrete sac": lambda: losses.DiscreteSACLoss(CategoricalActor(net(3, 2)), [net(3, 2), net(3, 2)], alpha=0.5),
     "ddpg": lambda: losses.DDPGLoss(net(3, 2), Critic(net(5, 1))),
     "td3": lambda: losses.TD3Loss(DeterministicActor(net(3, 2)), critics()),
     "sac": lambda: losses.SACLoss(actor(), critics(), alpha=0.5),
@@ -31,13 +40,14 @@ OFF_POLICY = {
 EVERY_LOSS = OFF_POLICY | {
     "a2c": lambda: losses.A2CLoss(actor(), net(3, 1)),
     "ppo": lambda: losses.PPOLoss(actor(), net(3, 1), entropy_weight=0.1, normalize_advantage=True, diagnostics=True),
+    "gaussian ppo": lambda: losses.PPOLoss(GaussianActor(net(3, 2), 2), net(3, 1), entropy_weight=0.1, value_clip=0.2),
     "reinforce": lambda: losses.ReinforceLoss(actor(), net(3, 1)),
 }
 
 
 def make(name, shape=(6,)):
     torch.manual_seed(0)
-    return EVERY_LOSS[name](), random_batch(shape, discrete=name == "dqn")
+    return EVERY_LOSS[name](), random_batch(shape, discrete=name in ("dqn", "discrete sac"))
 
 
 def random_batch(shape=(6,), discrete=False):
@@ -51,6 +61,7 @@ def random_batch(shape=(6,), discrete=False):
         "action": torch.randint(2, shape) if discrete else torch.randn(*shape, 2).tanh(),
         "log_prob": torch.randn(shape) - 3,
         "advantage": torch.randn(*shape, 1),
+        "value": torch.randn(*shape, 1),
         "value_target": torch.randn(*shape, 1),
     }
     return TensorDict({**root, "next": after}, shape)

@@ -8,9 +8,10 @@ from tensordict import TensorDict
 from torch import nn
 from torch.testing import assert_close
 
-from rlcore import losses
+from rlcore import _compat, losses
 from rlcore.modules import CategoricalActor, Critic, CriticEnsemble, DeterministicActor, TanhNormalActor
 from tests.rlcore.losses.small import EVERY_LOSS, OFF_POLICY, actor, critics, make, net, random_batch, seeded
+from tests.rlcore.modules.devices import DEVICES, OneDevice
 
 OWNERS = {
     "critic": ("critics.", "q_network."),
@@ -35,7 +36,8 @@ def test_each_term_trains_its_own_parameters_and_no_others(name):
         loss.zero_grad()
         value.backward(retain_graph=True)
         reached = {key for key, parameter in loss.named_parameters() if parameter.grad is not None}
-        assert reached == {key for key, _ in loss.named_parameters() if key.startswith(OWNERS[term])}, term
+        owners = "actor.log_std" if (name, term) == ("gaussian ppo", "entropy") else OWNERS[term]
+        assert reached == {key for key, _ in loss.named_parameters() if key.startswith(owners)}, term
 
 
 @pytest.mark.parametrize("name", EVERY_LOSS)
@@ -94,6 +96,17 @@ def test_a_loss_over_other_layers_compiles_too(group):
     loss, batch = losses.REDQLoss(TanhNormalActor(nn.Linear(3, 4)), group(members)), random_batch()
     torch.compiler.reset()
     assert_close(seeded(torch.compile(loss, fullgraph=True, backend="aot_eager"), batch), seeded(loss, batch))
+
+
+@pytest.mark.parametrize("name", EVERY_LOSS)
+def test_the_public_fallbacks_give_the_same_values_and_gradients(name, monkeypatch):
+    loss, batch = make(name, (16,))
+    usual = seeded(loss, batch)
+    expected = gradients(loss, usual)
+    monkeypatch.setattr(_compat, "WORKING", set())
+    loss, batch = make(name, (16,))
+    public = seeded(loss, batch)
+    assert_close((public, gradients(loss, public)), (usual, expected))
 
 
 @pytest.mark.parametrize("name", OFF_POLICY)
@@ -225,14 +238,14 @@ def test_a_loss_moves_to_another_dtype_whole(name):
 
 
 @pytest.mark.parametrize("name", EVERY_LOSS)
-@pytest.mark.parametrize(
-    "device",
-    ["meta", pytest.param("cuda", marks=pytest.mark.skipif(not torch.cuda.is_available(), reason="no GPU"))],
-)
+@pytest.mark.parametrize("device", DEVICES)
 def test_a_loss_moves_to_another_device_whole(name, device):
     loss, batch = make(name)
-    loss.to(device)(batch.to(device)).total.backward()
-    loss.update_targets(tau=0.5)
+    batch["weight"], batch["next", "discount"] = torch.rand(2, 6)
+    loss, batch = loss.to(device), batch.to(device)
+    with OneDevice():
+        loss(batch).total.backward()
+        loss.update_targets(tau=0.5)
     assert {p.grad.device.type for p in loss.parameters() if p.requires_grad} == {device}
 
 

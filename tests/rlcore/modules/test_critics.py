@@ -1,11 +1,19 @@
+import copy
+import pickle
+from functools import partial
+from types import SimpleNamespace
+
+import numpy as np
 import pytest
 import torch
 from tensordict import TensorDict
 from torch import nn
+from torch.nn.utils import prune
 from torch.testing import assert_close
 
 from rlcore.modules import MLP, Critic, CriticEnsemble
 from rlcore.modules.critics import CriticList
+from rlcore.modules.targets import make_target
 
 
 class Bilinear(nn.Module):
@@ -37,7 +45,7 @@ def pair():
     return torch.randn(18, 3), torch.randn(18, 2, requires_grad=True)
 
 
-def test_an_ensemble_gives_each_members_values_and_gradients(members, pair):
+def test_an_ensemble_gives_each_members_values_and_gradients(members, pair, either_route):
     ensemble = CriticEnsemble(members)
     ours, separate = ensemble(*pair), torch.stack([member(*pair) for member in members])
     assert_close(ours, separate)
@@ -143,3 +151,94 @@ def test_actions_without_an_axis_of_components_are_named(group):
     critics = group([Critic(MLP(4, 1))])
     with pytest.raises(ValueError, match=r"\[rows, components\], got \[6\]"):
         critics.score(critics.encode(torch.zeros(6, 3)), torch.zeros(6))
+
+
+class Scaled(nn.Module):
+    """`weight × scale × action`, reaching its weight through a closure."""
+
+    def __init__(self, weight, scale):
+        super().__init__()
+        self.weight, self.scale = nn.Parameter(torch.tensor([weight])), scale
+        self.weigh = lambda x: self.weight * x
+
+    def forward(self, observation, action):
+        return self.weigh(action)
+
+
+def test_members_that_reach_their_weights_through_a_closure_are_each_trained():
+    ensemble = CriticEnsemble([Scaled(1.0, None), Scaled(2.0, None)])
+    q = ensemble(torch.ones(1, 1), torch.full((1, 1), 3.0))
+    q.sum().backward()
+    assert (q.flatten().tolist(), ensemble.stacked.weight.grad.flatten().tolist()) == ([3, 6], [3, 3])
+
+
+@pytest.mark.parametrize(
+    "hold",
+    [
+        lambda k: {"k": k},
+        lambda k: partial(torch.mul, other=k),
+        lambda k: lambda x: x * k,
+        lambda k: lambda x, k=k: x * k,
+        lambda k: SimpleNamespace(k=[np.float32(k)]),
+        lambda k: torch.distributions.Normal(0.0, k),
+        lambda k: (torch.float32, torch.float64)[k > 1],
+    ],
+)
+def test_a_setting_is_compared_wherever_it_is_held(hold):
+    assert len(CriticEnsemble([Scaled(1.0, hold(1.0)), Scaled(2.0, hold(1.0))])) == 2
+    with pytest.raises(ValueError, match=r"differ in critic\.scale"):
+        CriticEnsemble([Scaled(1.0, hold(1.0)), Scaled(1.0, hold(10.0))])
+
+
+@pytest.mark.filterwarnings("ignore:.*weight_norm.*", "ignore:There is a performance drop")
+@pytest.mark.parametrize(
+    "edit",
+    [nn.utils.weight_norm, nn.utils.parametrizations.weight_norm, lambda m: prune.l1_unstructured(m, "weight", 2)],
+)
+def test_members_whose_weights_are_computed_keep_their_values_in_an_ensemble_and_its_target(edit, pair):
+    members = [Critic(edit(nn.Linear(5, 1))) for _ in range(2)]
+    ensemble, expected = CriticEnsemble(members), torch.stack([member(*pair) for member in members])
+    assert_close(ensemble(*pair), expected)
+    ensemble(*pair).sum().backward()
+    assert all(parameter.grad is not None for parameter in ensemble.parameters())
+    assert_close(make_target(ensemble)(*pair), expected)
+
+
+@pytest.mark.parametrize("edit", [nn.utils.spectral_norm, nn.utils.parametrizations.spectral_norm])
+def test_spectral_norm_is_refused_in_an_ensemble(edit):
+    with pytest.raises(ValueError, match=r"critic\.head.* has spectral normalisation"):
+        CriticEnsemble([Critic(edit(nn.Linear(5, 1))) for _ in range(2)])
+
+
+def reset_each(ensemble):
+    for layer in ensemble.modules():
+        if isinstance(layer, nn.Linear):
+            layer.reset_parameters()
+
+
+def reset_by_apply(ensemble):
+    nn.Sequential(ensemble).apply(lambda layer: layer.reset_parameters() if isinstance(layer, nn.Linear) else None)
+
+
+@pytest.mark.parametrize("reset", [reset_each, reset_by_apply])
+@pytest.mark.parametrize("passed_on", [lambda x: x, copy.deepcopy, lambda x: pickle.loads(pickle.dumps(x))])
+def test_a_reset_draws_each_member_anew_at_the_scale_of_its_own_layer(reset, passed_on):
+    torch.manual_seed(0)
+    ensemble = passed_on(CriticEnsemble([Critic(nn.Linear(100, 100)) for _ in range(3)]))
+    weight = ensemble.stacked.head.weight
+    weight.data.zero_()
+    reset(ensemble)
+    assert weight is ensemble.stacked.head.weight
+    assert weight.std((1, 2)).tolist() == pytest.approx([0.1 / 3**0.5] * 3, rel=0.03)
+    assert not torch.equal(weight[0], weight[1])
+
+
+def test_an_initialiser_sees_each_members_own_matrix():
+    def initialise(layer):
+        if isinstance(layer, nn.Linear):
+            nn.init.orthogonal_(layer.weight)
+            layer.bias.data = torch.full((4,), 5.0)
+
+    head = CriticEnsemble([Critic(nn.Linear(4, 4)) for _ in range(2)]).apply(initialise).stacked.head
+    assert_close(head.weight @ head.weight.mT, torch.eye(4).expand(2, 4, 4))
+    assert head.bias.tolist() == [[5] * 4] * 2

@@ -7,6 +7,9 @@ from torch import nn
 from torch.testing import assert_close
 
 from rlcore.modules import ClippedAdam
+from tests.rlcore.modules.devices import DEVICES, OneDevice
+
+pytestmark = pytest.mark.usefixtures("either_route")
 
 
 def parameters():
@@ -64,3 +67,44 @@ def test_settings_it_cannot_honour_are_refused():
         ClippedAdam(parameters(), max_grad_norm=0)
     with pytest.raises(ValueError, match="not weight_decay"):
         ClippedAdam([{"params": parameters(), "weight_decay": 0.1}])
+
+
+def test_a_checkpoint_of_torchs_adam_continues_with_this_optimizers_clipping():
+    ours, theirs = parameters(), parameters()
+    adam, clipped = torch.optim.Adam(theirs, lr=0.1), ClippedAdam(ours, max_grad_norm=0.5)
+    give_gradients(theirs, 1)
+    adam.step()
+    for own, other in zip(ours, theirs, strict=True):
+        own.data.copy_(other)
+    clipped.load_state_dict(copy.deepcopy(adam.state_dict()))
+    give_gradients(ours, 2)
+    give_gradients(theirs, 2)
+    nn.utils.clip_grad_norm_(theirs, 0.5)
+    adam.step()
+    clipped.step()
+    assert_close(ours, theirs, rtol=0, atol=1e-6)
+
+
+@pytest.mark.parametrize(
+    ("other", "message"),
+    [
+        (torch.optim.AdamW, "weight_decay"),
+        (lambda weights: torch.optim.Adam(weights, amsgrad=True), "amsgrad"),
+        (torch.optim.RAdam, "neither"),
+        (torch.optim.SGD, "neither"),
+    ],
+)
+def test_a_checkpoint_of_another_rule_is_refused(other, message):
+    with pytest.raises(ValueError, match=message):
+        ClippedAdam(parameters()).load_state_dict(other(parameters()).state_dict())
+
+
+@pytest.mark.parametrize("device", DEVICES)
+def test_a_step_hands_a_device_none_of_the_cpus_tensors(device):
+    weight = nn.Parameter(torch.ones(3, device=device))
+    weight.grad = torch.ones_like(weight)
+    optimizer = ClippedAdam([weight], lr=0.25, max_grad_norm=1.0)
+    with OneDevice():
+        optimizer.step()
+    assert {tensor.device.type for tensor in optimizer.state[weight].values()} == {device}
+    assert device == "meta" or weight.tolist() == pytest.approx([0.75] * 3)
