@@ -6,6 +6,7 @@ from tensordict import TensorDict
 from torch import Tensor
 
 TRAJECTORY_LENGTH = 123
+GAME_STEPS = 200
 
 
 def numbered_items(count: int, *, trajectories: bool = False) -> TensorDict:
@@ -39,6 +40,33 @@ def transitions(*shape: int) -> TensorDict:
     batch = TensorDict(steps, shape)
     batch["traj_id"] = torch.arange(batch.numel()).reshape(shape) // (shape[-1] if shape else 1)
     return batch
+
+
+def game_episode(number: int) -> TensorDict:
+    """Episode `number` of a game: 200 steps with stacks of four 84×84 frames, which pay 1 each.
+
+    An action is its step's number over all episodes, and each pixel of the newest frame that it saw is that
+    number modulo 256.
+    """
+    steps = torch.arange(number * GAME_STEPS, (number + 1) * GAME_STEPS)
+    stacks = _stacks(torch.arange(steps[0], steps[-1] + 2)).contiguous()
+    done = (steps == steps[-1])[:, None]
+    following = {"observation": stacks[1:], "reward": torch.ones(GAME_STEPS, 1), "done": done, "terminated": done}
+    return TensorDict({"observation": stacks[:-1], "action": steps, "next": following}, [GAME_STEPS])
+
+
+def assert_game_returns(sample: TensorDict, *, n_step: int, gamma: float) -> None:
+    """Check that a sample of `game_episode`s has the stacks, rewards and discounts of its actions."""
+    steps = sample["action"]
+    summed = (GAME_STEPS - steps % GAME_STEPS).clamp(max=n_step)
+    assert torch.equal(sample["observation"], _stacks(steps))
+    assert torch.equal(sample["next", "observation"], _stacks(steps + summed))
+    torch.testing.assert_close(sample["next", "discount"][:, 0], gamma**summed)
+    torch.testing.assert_close(sample["next", "reward"][:, 0], ((1 - gamma ** summed.double()) / (1 - gamma)).float())
+
+
+def _stacks(newest: Tensor) -> Tensor:
+    return (newest[:, None] + torch.arange(-3, 1)).to(torch.uint8)[..., None, None].expand(-1, -1, 84, 84)
 
 
 def game_frames(count: int) -> Tensor:

@@ -13,6 +13,7 @@ import torch
 from torchrl import data as peer
 
 from bench_suite.items import assert_numbered, numbered_items, transitions
+from evaluation.peers import _stacked_replay
 from evaluation.peers.harness import Case, Contest, Fresh, Target
 from rlcore import buffers
 
@@ -195,6 +196,7 @@ def _prioritized(_: ExitStack) -> Contest:
 
 def cases() -> list[Case]:
     faster, eightfold = (Target("TorchRL", 1),), (Target("TorchRL", 8),)
+    ahead_of_cpprb = (Target("cpprb", 1.5),)
     blocks = ("tensor", "memmap")
     return [
         *(
@@ -205,7 +207,11 @@ def cases() -> list[Case]:
         Case("sample, list", partial(_sample, "list", "uniform"), faster),
         *(Case(f"sample slices, {each}", partial(_sample, each, "slices"), faster) for each in blocks),
         Case("write, then sample slices", _slices_between_writes, faster),
-        Case("prioritized sample and update, 1M", _prioritized, (Target("cpprb", 1.5),)),
+        Case("prioritized sample and update, 1M", _prioritized, ahead_of_cpprb),
+        *(
+            Case(f"prioritized 3-step stacks, batch {size}", partial(_stacked_replay.contest, size), ahead_of_cpprb)
+            for size in (32, 256)
+        ),
         *(Case(f"first write of 400, {each}", partial(_populate, each), faster) for each in STORAGES),
         *(Case(f"overwrite 400, {each}", partial(_overwrite, each), faster) for each in STORAGES),
         Case("add one step", _add, faster),

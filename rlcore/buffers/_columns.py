@@ -53,6 +53,10 @@ class Column(ABC):
     def read(self, slots: Slots) -> Any:
         """A copy of the items in `slots`, which has at least one axis."""
 
+    def read_into(self, target: Tensor, places: tuple[Slots, ...], slots: Slots) -> None:
+        """`target[places] = read(slots)`. NumPy copies whole rows, where torch would go byte by byte."""
+        self._to_array(target)[places] = self._to_array(self.read(slots))
+
     @abstractmethod
     def dump(self, size: int) -> Iterator[Array]:
         """The first `size` items, in blocks small enough to save a buffer larger than memory."""
@@ -125,6 +129,9 @@ class DeviceColumn(Column):
 
     def read(self, slots: Slots) -> Tensor:
         return self._tensor[torch.from_numpy(slots)]
+
+    def read_into(self, target: Tensor, places: tuple[Slots, ...], slots: Slots) -> None:
+        target[tuple(map(torch.from_numpy, places))] = self.read(slots)
 
     def dump(self, size: int) -> Iterator[Array]:
         return (self._to_array(self._tensor[span]) for span in self._spans(size))

@@ -1,10 +1,9 @@
 """The frames that a ring's stacks are made of, each held once."""
 
 from collections.abc import Iterator
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numpy as np
-import torch
 from torch import Tensor
 
 from rlcore.buffers._arguments import Slots
@@ -55,12 +54,12 @@ class FramePool:
 
     def read(self, ids: Slots) -> Tensor:
         """A copy of the frames, `[*ids.shape, *frame]`."""
-        flat = ids.ravel()
-        beyond = np.flatnonzero(flat >= self._capacity)
-        frames: Tensor = self._main.read(np.minimum(flat, self._capacity - 1))
-        if beyond.size:
-            frames[torch.from_numpy(beyond)] = self._extra.read(flat[beyond] - self._capacity)
-        return frames.view(ids.shape + self._field.shape)
+        beyond = (ids >= self._capacity).nonzero()
+        if not beyond[0].size:
+            return cast(Tensor, self._main.read(ids))
+        frames: Tensor = self._main.read(np.minimum(ids, self._capacity - 1))
+        self._extra.read_into(frames, beyond, ids[beyond] - self._capacity)
+        return frames
 
     def dump(self) -> dict[str, Iterator[Array]]:
         inside = min(self.used, self._capacity)
