@@ -12,6 +12,7 @@ VARIABLE = "RLCORE_FAST_OFF"
 
 PATHS = {
     "mlp": "An MLP's forward and backward pass as one kernel each",
+    "relu-zeros": "Within that kernel, skipping the terms that ReLU has made zero",
     "adam": "ClippedAdam's direct call of torch's fused kernel",
     "estimators": "The estimators as compiled loops",
 }
