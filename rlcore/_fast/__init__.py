@@ -15,6 +15,7 @@ PATHS = {
     "relu-zeros": "Within that kernel, skipping the terms that ReLU has made zero",
     "adam": "ClippedAdam's direct call of torch's fused kernel",
     "estimators": "The estimators as compiled loops",
+    "numpy-policy": "A collector's small nn.Sequential networks in NumPy",
 }
 
 
