@@ -3,20 +3,26 @@
 import operator
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping
-from typing import Self
+from typing import Any, Self
 
 from tensordict import TensorDictBase
 from torch import nn
 from torch.nn.parameter import is_lazy
 
+from rlcore.collectors.modes import Interaction, PolicyMode, resolve_modes
 from rlcore.collectors.weights import Source, Weights, read_weights, tensors_of
 from rlcore.envs.acting import Policy, module_of
+from rlcore.envs.saving import check_state, warn_if_unsaved
+
+_STATE_FORMAT = 1
 
 
 class BaseCollector(ABC):
     """An iterator of batches `[envs, time]`, each of which belongs to the caller."""
 
     _has_workers = True
+    _descriptions: list[str]
+    """Of each worker's env, for telling whether a saved state fits."""
 
     def __init__(
         self,
@@ -27,6 +33,8 @@ class BaseCollector(ABC):
         frames_per_batch: int,
         total_frames: int | None,
         random_frames: int,
+        policy_mode: PolicyMode,
+        interaction_type: Interaction,
     ) -> None:
         for name, value, least in (
             ("num_workers", num_workers, 1),
@@ -42,6 +50,7 @@ class BaseCollector(ABC):
                 raise ValueError(f"models maps names other than 'policy' to modules; {name!r} does not")
         if (module := module_of(policy)) is not None:
             self._models["policy"] = module
+        self._modes = resolve_modes(module, policy_mode, interaction_type)
         self._hides_weights = policy is not None and (module is None or not tensors_of(module))
         self.num_workers, self.frames_per_batch = num_workers, int(frames_per_batch)
         self.total_frames, self._random_frames = total_frames, int(random_frames)
@@ -74,6 +83,31 @@ class BaseCollector(ABC):
             self.policy_version += 1
         return self.policy_version
 
+    def state_dict(self) -> dict[str, Any]:
+        """All that the coming batches depend on: counters, envs, acting weights, recurrent state and random streams."""
+        self._require_open()
+        counters = {"frames": self.frames, "policy_version": self.policy_version}
+        return {"format": _STATE_FORMAT, "kind": self._kind(), **counters, **self._save()}
+
+    def load_state_dict(self, state: Mapping[str, Any]) -> None:
+        """Go on from where a collector made in the same way stood. It unpickles, so load only what you trust.
+
+        The learner's own modules are not changed.
+        """
+        self._require_open()
+        if not isinstance(state, Mapping) or state.get("format") != _STATE_FORMAT or "workers" not in state:
+            raise ValueError("this is not what a collector's state_dict returns, or a later release wrote it")
+        if state["kind"] != self._kind():
+            raise ValueError(f"the state is for {state['kind']}, not {self._kind()}")
+        for worker, description in zip(state["workers"], self._descriptions, strict=True):
+            check_state(worker["env"], description)
+            if worker["policy"] or "policy" in self._first_weights():
+                read_weights({"policy": worker["policy"]}, self._models)
+        for worker in state["workers"]:
+            warn_if_unsaved(worker["env"])
+        self._load(state)
+        self.frames, self.policy_version = state["frames"], state["policy_version"]
+
     def close(self) -> None:
         """Close the envs and stop the workers. Closing twice is harmless."""
         if not self._closed:
@@ -104,7 +138,17 @@ class BaseCollector(ABC):
     def _send(self, weights: Weights, version: int, workers: list[int]) -> None: ...
 
     @abstractmethod
+    def _save(self) -> dict[str, Any]:
+        """Holds "workers", a `Gatherer`'s state for each."""
+
+    @abstractmethod
+    def _load(self, state: Mapping[str, Any]) -> None: ...
+
+    @abstractmethod
     def _stop(self) -> None: ...
+
+    def _kind(self) -> str:
+        return f"{type(self).__name__}(num_workers={self.num_workers}, frames_per_batch={self.frames_per_batch})"
 
     def _first_weights(self) -> Weights:
         """Version 0: every model that has its values already."""

@@ -5,6 +5,7 @@ import os
 from collections.abc import Mapping, Sequence
 from datetime import timedelta
 from functools import partial
+from typing import Any
 
 import torch.distributed as dist
 from tensordict import TensorDictBase
@@ -12,6 +13,7 @@ from torch import nn
 
 from rlcore.collectors.devices import DeviceArgument
 from rlcore.collectors.gatherer import EnvMaker
+from rlcore.collectors.modes import Interaction, PolicyMode
 from rlcore.collectors.ranks import RankLinks, RankPort
 from rlcore.collectors.remote import RemoteCollector
 from rlcore.collectors.schemes import WeightScheme, distributed_scheme
@@ -50,6 +52,8 @@ class DistributedCollector(RemoteCollector):
         env_device: DeviceArgument = None,
         storing_device: DeviceArgument = None,
         timeout: float = 60.0,
+        policy_mode: PolicyMode = None,
+        interaction_type: Interaction = "random",
     ) -> None:
         if not dist.is_initialized():
             if "RANK" not in os.environ:
@@ -70,6 +74,8 @@ class DistributedCollector(RemoteCollector):
             frames_per_batch=frames_per_batch,
             total_frames=total_frames,
             random_frames=random_frames,
+            policy_mode=policy_mode,
+            interaction_type=interaction_type,
             seed=seed,
             models=models,
             weight_scheme=weight_scheme or distributed_scheme(self._group),
@@ -79,6 +85,14 @@ class DistributedCollector(RemoteCollector):
             storing_device=storing_device,
             timeout=timeout,
         )
+
+    def state_dict(self) -> dict[str, Any]:
+        """Every worker's state on the learner, and nothing on the other ranks."""
+        return super().state_dict() if self.is_learner else {}
+
+    def load_state_dict(self, state: Mapping[str, Any]) -> None:
+        if self.is_learner:
+            super().load_state_dict(state)
 
     def _launch(self, jobs: list[Worker], timeout: float, start_method: str | None) -> None:
         if self.is_learner:

@@ -33,8 +33,6 @@ class AsyncCollector(_ProcessCollector):
     middle of a batch. So read `policy_version` frame by frame. The arguments are `SyncCollector`'s.
     """
 
-    _busy: frozenset[int] = frozenset()
-
     def _plan(self, num_envs: list[int]) -> list[int]:
         return [self._steps_per_batch(count) for count in num_envs]
 

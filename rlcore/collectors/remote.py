@@ -3,20 +3,25 @@
 from abc import abstractmethod
 from collections import deque
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Any
 
 import torch
 from tensordict import LazyStackedTensorDict, TensorDictBase
 from torch import nn
 
+from rlcore._copying import independent_copy
 from rlcore.collectors.base import BaseCollector
 from rlcore.collectors.devices import DeviceArgument, resolve_devices
 from rlcore.collectors.gatherer import EnvMaker
+from rlcore.collectors.modes import Interaction, PolicyMode
 from rlcore.collectors.schemes import WeightScheme, shared_memory_scheme
 from rlcore.collectors.weights import Weights
-from rlcore.collectors.worker import Collect, SharedFrames, Start, Update, Worker
-from rlcore.envs.acting import Policy
+from rlcore.collectors.worker import Collect, Load, Save, SharedFrames, Start, Update, Worker
+from rlcore.envs.acting import Policy, device_of, module_of
 from rlcore.envs.local_pool import common_spaces
 from rlcore.envs.recording import Frames
+from rlcore.envs.saving import on_cpu
 from rlcore.envs.seeding import derive_seeds
 from rlcore.envs.workers.supervisor import Supervisor
 
@@ -25,6 +30,8 @@ class RemoteCollector(BaseCollector):
     """A batch is a share from every worker, unless a subclass overrides `_plan` and `_collect`."""
 
     _shares_memory = True
+    _busy: frozenset[int] = frozenset()
+    """The workers that were asked for a batch which has not been returned yet."""
 
     def __init__(
         self,
@@ -44,6 +51,8 @@ class RemoteCollector(BaseCollector):
         storing_device: DeviceArgument = None,
         timeout: float = 60.0,
         start_method: str | None = None,
+        policy_mode: PolicyMode = None,
+        interaction_type: Interaction = "random",
     ) -> None:
         makers = _one_per_worker(make_env, num_workers)
         super().__init__(
@@ -53,6 +62,8 @@ class RemoteCollector(BaseCollector):
             frames_per_batch=frames_per_batch,
             total_frames=total_frames,
             random_frames=random_frames,
+            policy_mode=policy_mode,
+            interaction_type=interaction_type,
         )
         derive_seeds(seed, 0)  # A bad seed is the caller's error, not a worker's.
         self._devices = resolve_devices(
@@ -62,6 +73,12 @@ class RemoteCollector(BaseCollector):
             env_device=env_device,
             storing_device=storing_device,
         )
+        # A worker that unpickled a tensor on a GPU would open that GPU, whichever device it is meant to use.
+        models_here = {name: None if _away(model) else model for name, model in self._models.items()}
+        if policy is not None and (home := _away(module_of(policy))):
+            self._devices = [replace(each, policy=each.policy or home) for each in self._devices]
+            policy = independent_copy(policy)
+            getattr(policy, "__self__", policy).cpu()
         scheme = weight_scheme or shared_memory_scheme()
         self._sender = scheme.sender
         self._finished: deque[tuple[int, Frames]] = deque()
@@ -69,9 +86,10 @@ class RemoteCollector(BaseCollector):
             Worker(
                 make_env=maker,
                 policy=policy,
-                models=self._models,
+                models=models_here,
                 receiver=scheme.receiver,
                 devices=self._devices[index],
+                modes=self._modes,
                 index=index,
                 count=len(makers),
                 seed=seed,
@@ -89,7 +107,8 @@ class RemoteCollector(BaseCollector):
     def _introduce(self, workers: Supervisor) -> None:
         self._workers = workers
         with self._workers:
-            layouts = self._workers.gather()
+            layouts, descriptions = zip(*self._workers.gather(), strict=True)
+            self._descriptions = list(descriptions)
             common_spaces([(layout.observed, layout.action) for layout in layouts])
             num_envs = [layout.num_envs for layout in layouts]
             self._requests = {worker: Collect(steps) for worker, steps in enumerate(self._plan(num_envs))}
@@ -124,6 +143,28 @@ class RemoteCollector(BaseCollector):
             while loaded < len(workers):
                 loaded += self._take_replies(wait=True)
 
+    def _save(self) -> dict[str, Any]:
+        self._come_to_rest()
+        finished = [
+            (worker, on_cpu(frames.tensors), {key: str(home) for key, home in frames.homes.items()})
+            for worker, frames in self._finished
+        ]
+        return {"workers": self._workers.ask(dict.fromkeys(self._requests, Save())), "finished": finished}
+
+    def _load(self, state: Mapping[str, Any]) -> None:
+        self._come_to_rest()
+        self._workers.ask({worker: Load(saved) for worker, saved in enumerate(state["workers"])})
+        self._finished = deque(
+            (worker, Frames(on_cpu(tensors), {key: torch.device(home) for key, home in homes.items()}))
+            for worker, tensors, homes in state["finished"]
+        )
+        self._busy = frozenset(worker for worker, _ in self._finished)
+
+    def _come_to_rest(self) -> None:
+        with self._workers:
+            while len(self._finished) < len(self._busy):
+                self._take_replies(wait=True)
+
     def _stop(self) -> None:
         self._workers.close()
         self._finished.clear()
@@ -137,6 +178,12 @@ class RemoteCollector(BaseCollector):
     def _own(self, worker: int, frames: Frames) -> TensorDictBase:
         copies = {key: tensor.clone() for key, tensor in frames.tensors.items()}
         return Frames(copies, frames.homes).deliver(self._devices[worker].storing)
+
+
+def _away(module: nn.Module | None) -> torch.device | None:
+    """The module's device, if that is not the CPU."""
+    device = device_of(module)
+    return None if device is None or device.type == "cpu" else device
 
 
 def _frames(reply: Frames | SharedFrames) -> Frames:

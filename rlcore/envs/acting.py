@@ -1,27 +1,17 @@
-"""Calling any kind of policy on NumPy observations, and checking the action that comes back."""
+"""Calling any kind of policy on what the envs show, and checking the action that comes back."""
 
 from collections.abc import Callable, Sequence
 from itertools import chain
 from typing import Any, TypeAlias
 
-import numpy as np
 import torch
 from tensordict.nn import TensorDictModuleBase
 from torch import nn
 
-from rlcore.envs.keys import (
-    ACTION,
-    OBSERVATION,
-    Array,
-    Arrays,
-    Key,
-    Tensors,
-    as_key,
-    dotted,
-    flatten,
-    to_tensordict,
-)
+from rlcore.envs.keys import ACTION, IS_INIT, OBSERVATION, Key, Tensors, Values, as_key, dotted, flatten, to_tensordict
 from rlcore.envs.spaces import Leaf
+from rlcore.envs.stepper import Stepper
+from rlcore.envs.values import in_type, on_device
 
 Policy: TypeAlias = Callable[[Any], Any]
 
@@ -32,53 +22,110 @@ def module_of(policy: Policy | None) -> nn.Module | None:
     return owner if isinstance(owner, nn.Module) else None
 
 
-class Actor:
-    """Gives the policy its own copy of each observation, on its device and in its float type."""
+def device_of(module: nn.Module | None) -> torch.device | None:
+    first = None if module is None else next(chain(module.parameters(), module.buffers()), None)
+    return None if first is None else first.device
 
-    def __init__(
-        self, policy: Policy, action_leaves: Sequence[Leaf], num_envs: int, device: torch.device | None
-    ) -> None:
+
+class Actor:
+    """Gives the policy its own copy of each input, on its device and in its float type, and carries its state."""
+
+    def __init__(self, policy: Policy, stepper: Stepper, device: torch.device | None) -> None:
         if not callable(policy):
             raise TypeError(f"a policy must be a module or a function, not {type(policy).__name__}")
-        self._policy, self._leaves, self._num_envs = policy, action_leaves, num_envs
-        self._out_keys = list(map(as_key, policy.out_keys)) if isinstance(policy, TensorDictModuleBase) else None
+        self._policy, self._stepper = policy, stepper
+        self._leaves, self._num_envs = stepper.action_leaves, stepper.layout.num_envs
+        self._keywords = {name: as_key(key) for name, key in getattr(policy, "extra_inputs", {}).items()}
+        self._in_keys, self._out_keys = list(self._keywords.values()), None
+        if isinstance(policy, TensorDictModuleBase):
+            self._in_keys, self._out_keys = list(map(as_key, policy.in_keys)), list(map(as_key, policy.out_keys))
+        self._takes_more = self._out_keys is not None or bool(self._keywords)
         module = module_of(policy)
-        first = next(chain(module.parameters(), module.buffers()), None) if module is not None else None
-        device = device if first is None else first.device
-        self._device = None if device is None or device.type == "cpu" else device
+        self._device = device_of(module) or device
+        self._off_host = self._device is not None and self._device.type != "cpu"
         dtypes = {p.dtype for p in module.parameters() if p.is_floating_point()} if module is not None else ()
         self._dtype = next(iter(dtypes)) if len(dtypes) == 1 else None
+        self._carried: list[Key] = []
         self.action_device: torch.device | None = None
         self.extras: Tensors | None = None
-        """What the last call returned besides the action."""
+        """What the last call returned besides the action, and the state that it was given."""
 
-    def __call__(self, observed: Arrays) -> Arrays:
-        if self._out_keys is not None:
-            data = to_tensordict({key: self._tensor(x) for key, x in observed.items()}, (self._num_envs,))
-            written = flatten(self._policy(data))
-            keys = self._out_keys
-            output = {
-                key: value
-                for key, value in written.items()
-                if key not in observed and any(key[: len(out)] == out for out in keys)
-            }
-        elif OBSERVATION in observed:
-            output = self._policy(self._tensor(observed[OBSERVATION]))
+    def __call__(self, observed: Values) -> Values:
+        return self._act(self._policy, observed)
+
+    def warm_up(self, observed: Values) -> Values:
+        """A random action. The extras are zeros, so that the frame fits the same buffer, but the state is real."""
+        if hasattr(self._policy, "random_action"):
+            action = self._act(self._policy.random_action, observed)
         else:
-            members = {key[1:]: self._tensor(x) for key, x in observed.items() if key[0] == "observation"}
-            output = self._policy(to_tensordict(members, (self._num_envs,)))
+            if self.extras is None or self._carried or IS_INIT in self.extras:
+                self(observed)
+            random = self._stepper.random_actions
+            action = self._stepper.place(random.draw(observed, random.mask_keys(observed, self._keywords.get("mask"))))
+        real = {IS_INIT, *self._carried, *(("next", *key) for key in self._carried)}
+        self.extras = {key: x if key in real else torch.zeros_like(x) for key, x in (self.extras or {}).items()}
+        return action
+
+    def _act(self, function: Callable[..., Any], observed: Values) -> Values:
+        if self._takes_more:
+            memory = self._memory(observed)
+            output = self._call_with_more(function, observed | memory)
+        else:
+            output = function(self._entry(observed, OBSERVATION))
         outputs = {ACTION: output} if isinstance(output, torch.Tensor) else named_outputs(output, self._leaves)
         if self.extras is None:
             self.action_device = getattr(outputs.get(self._leaves[0].key), "device", None)
-        action = take_action(outputs, self._leaves, self._num_envs)
-        self.extras = {key: self._extra(key, value) for key, value in outputs.items()}
+            self._carried = [key[1:] for key in outputs if self._comes_back(key, outputs, observed)]
+        action = take_action(outputs, self._leaves, self._num_envs, self._stepper.pool.device)
+        extras = self.extras = {key: self._extra(key, value) for key, value in outputs.items()}
+        self._stepper.policy_state = {key: extras["next", *key] for key in self._carried}
+        if self._takes_more:
+            for key, state in self._stepper.policy_state.items():
+                extras[key] = memory[key].to(state.device) if key in memory else torch.zeros_like(state)
+            if IS_INIT in memory and (self._carried or IS_INIT in self._in_keys):
+                extras[IS_INIT] = memory[IS_INIT].to(self._device or self._stepper.pool.device)
         return action
 
-    def _tensor(self, array: Array) -> torch.Tensor:
-        tensor = torch.from_numpy(array.copy())
+    def _comes_back(self, key: Key, outputs: Values, observed: Values) -> bool:
+        """Whether an output is recurrent state. A ("next", "value") beside an unread "value" is not."""
+        if key[0] != "next" or len(key) == 1 or key[1:] in observed:
+            return False
+        return _is_under(key[1:], self._in_keys) or (self._out_keys is not None and key[1:] not in outputs)
+
+    def _memory(self, observed: Values) -> Tensors:
+        """The state from the last step, with zeros where an episode begins, and "is_init"."""
+        first, memory = self._stepper.first, dict(self._stepper.policy_state)
+        is_init = torch.zeros(self._num_envs, dtype=torch.bool) if first is None else torch.from_numpy(first.copy())
+        if first is not None:
+            for key, state in memory.items():
+                memory[key] = state.masked_fill(is_init.to(state.device).view(-1, *[1] * (state.ndim - 1)), 0)
+        return memory if IS_INIT in observed else memory | {IS_INIT: is_init[:, None]}
+
+    def _call_with_more(self, function: Callable[..., Any], step: Values) -> Any:
+        if self._out_keys is None:
+            entries = {name: self._entry(step, key) for name, key in self._keywords.items()}
+            return function(self._entry(step, OBSERVATION), **{n: x for n, x in entries.items() if x is not None})
+        data = to_tensordict({key: self._tensor(value) for key, value in step.items()}, (self._num_envs,))
+        written = flatten(function(data))
+        return {key: value for key, value in written.items() if key not in step and _is_under(key, self._out_keys)}
+
+    def _entry(self, step: Values, key: Key) -> Any:
+        """The tensor at `key`, a TensorDict if that is a group, or None."""
+        if key in step:
+            return self._tensor(step[key])
+        members = {name[len(key) :]: self._tensor(value) for name, value in step.items() if name[: len(key)] == key}
+        return to_tensordict(members, (self._num_envs,)) if members else None
+
+    def _tensor(self, value: Any) -> torch.Tensor:
+        if isinstance(value, torch.Tensor):
+            tensor = value.to(self._device, copy=True)
+        else:
+            tensor = torch.from_numpy(value.copy())
+            if self._off_host:
+                tensor = tensor.to(self._device)
         if self._dtype is not None and tensor.dtype is not self._dtype and tensor.is_floating_point():
-            tensor = tensor.to(self._dtype)
-        return tensor if self._device is None else tensor.to(self._device)
+            return tensor.to(self._dtype)
+        return tensor
 
     def _extra(self, key: Key, value: Any) -> torch.Tensor:
         if not isinstance(value, torch.Tensor) or value.shape[:1] != (self._num_envs,):
@@ -90,7 +137,11 @@ class Actor:
         return value.clone()  # It may be a buffer that the policy writes again.
 
 
-def named_outputs(output: Any, action_leaves: Sequence[Leaf]) -> dict[Key, Any]:
+def _is_under(key: Key, groups: Sequence[Key]) -> bool:
+    return any(key[: len(group)] == group for group in groups)
+
+
+def named_outputs(output: Any, action_leaves: Sequence[Leaf]) -> Values:
     """A mapping that holds "action" as it is; anything else is taken to be the action."""
     outputs = flatten(output)
     if any(key[:1] == ACTION for key in outputs) or (action_leaves[0].key == ACTION and () not in outputs):
@@ -98,32 +149,27 @@ def named_outputs(output: Any, action_leaves: Sequence[Leaf]) -> dict[Key, Any]:
     return {ACTION + key: value for key, value in outputs.items()}
 
 
-def take_action(outputs: dict[Key, Any], action_leaves: Sequence[Leaf], num_envs: int) -> Arrays:
-    """Remove the action from `outputs`, as arrays `[num_envs, *shape]`."""
+def take_action(outputs: Values, action_leaves: Sequence[Leaf], num_envs: int, device: torch.device | None) -> Values:
+    """Remove the action from `outputs`, as arrays `[num_envs, *shape]`, or as tensors on `device`."""
     action = {}
     for leaf in action_leaves:
         value = outputs.pop(leaf.key, None)
         if value is None:
             found = ", ".join(map(dotted, outputs)) or "nothing"
             raise ValueError(f"the policy must give {dotted(leaf.key)!r}, but gave {found}")
-        if isinstance(value, torch.Tensor):
-            array = (value.float() if value.dtype is torch.bfloat16 else value).numpy(force=True)
-        else:
-            array = np.asarray(value)
-        shape = (num_envs, *leaf.shape)
-        if array.shape != shape or array.dtype != leaf.dtype:
-            array = _conform(array, leaf, shape)
-        action[leaf.key] = array
+        value, shape = on_device(value, device), (num_envs, *leaf.shape)
+        if value.shape != shape or value.dtype != leaf.dtype:
+            value = _conform(value, leaf, shape)
+        action[leaf.key] = value
     return action
 
 
-def _conform(array: Array, leaf: Leaf, shape: tuple[int, ...]) -> Array:
-    if array.squeeze().shape != tuple(size for size in shape if size != 1):
+def _conform(value: Any, leaf: Leaf, shape: tuple[int, ...]) -> Any:
+    if value.squeeze().shape != tuple(size for size in shape if size != 1):
         raise ValueError(
-            f"{dotted(leaf.key)} must have shape {shape} for {shape[0]} envs of {leaf.space}, not {array.shape}"
+            f"{dotted(leaf.key)} must have shape {shape} for {shape[0]} envs of {leaf.space}, not {tuple(value.shape)}"
         )
-    with np.errstate(invalid="ignore"):
-        converted = array.astype(leaf.dtype)
-    if leaf.dtype.kind != "f" and not np.array_equal(converted, array):
-        raise ValueError(f"{dotted(leaf.key)} must hold whole numbers for {leaf.space}, not {array.tolist()}")
+    converted = in_type(value, leaf.dtype)
+    if converted is None:
+        raise ValueError(f"{dotted(leaf.key)} must hold whole numbers for {leaf.space}, not {value.tolist()}")
     return converted.reshape(shape)

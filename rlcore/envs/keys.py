@@ -12,13 +12,18 @@ NestedKey: TypeAlias = str | Key
 Array: TypeAlias = NDArray[Any]
 Arrays: TypeAlias = dict[Key, Array]
 Tensors: TypeAlias = dict[Key, torch.Tensor]
+Values: TypeAlias = dict[Key, Any]
+"""Arrays, or tensors from a simulator on a device."""
 
 OBSERVATION: Key = ("observation",)
+INFO: Key = ("info",)
 ACTION: Key = ("action",)
 REWARD: Key = ("reward",)
 DONE: Key = ("done",)
 TERMINATED: Key = ("terminated",)
 TRUNCATED: Key = ("truncated",)
+IS_INIT: Key = ("is_init",)
+SKIPPED: Key = ("skipped",)
 
 
 def as_key(key: NestedKey) -> Key:

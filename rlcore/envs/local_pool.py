@@ -1,29 +1,35 @@
 """Environments stepped in turn in this process, reading and writing fixed arrays."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
-from typing import Any
+from typing import Any, TypeVar
 
 import gymnasium
 import numpy as np
+import torch
+from gymnasium.spaces import Dict
 
-from rlcore.envs.keys import ACTION, OBSERVATION, REWARD, TERMINATED, TRUNCATED, Array, Arrays, dotted
+from rlcore.envs import snapshots
+from rlcore.envs.info import InfoKeys
+from rlcore.envs.keys import OBSERVATION, REWARD, TERMINATED, TRUNCATED, Array, Arrays
 from rlcore.envs.makers import Env, Maker
-from rlcore.envs.spaces import Leaf, Space, allocate, leaves, native_actions
+from rlcore.envs.spaces import Space, allocate, leaves, native_actions
+from rlcore.envs.values import fit
+
+_Shown = TypeVar("_Shown", bound=Space)
 
 
-def step_arrays(observation_space: Space, action_space: Space, num_envs: int) -> Arrays:
-    """What one step of a pool reads (the action) and writes (the rest), each `[num_envs, ...]`."""
+def outcome_arrays(shown: Dict, num_envs: int) -> Arrays:
+    """What one step of a pool writes, each `[num_envs, ...]`."""
     return {
-        **allocate(observation_space, OBSERVATION, (num_envs,)),
-        **allocate(action_space, ACTION, (num_envs,)),
+        **allocate(shown, (), (num_envs,)),
         REWARD: np.zeros((num_envs, 1), np.float32),
         TERMINATED: np.zeros((num_envs, 1), np.bool_),
         TRUNCATED: np.zeros((num_envs, 1), np.bool_),
     }
 
 
-def common_spaces(each: Sequence[tuple[Space, Space]]) -> tuple[Space, Space]:
+def common_spaces(each: Sequence[tuple[_Shown, Space]]) -> tuple[_Shown, Space]:
     """The observation and action space that all envs share."""
     for pair in each[1:]:
         for role, first, other in zip(("observation", "action"), each[0], pair, strict=True):
@@ -33,73 +39,91 @@ def common_spaces(each: Sequence[tuple[Space, Space]]) -> tuple[Space, Space]:
 
 
 class LocalPool:
-    """It never resets by itself, so after a step `arrays` holds an episode's true last observation."""
+    """A `Pool` of single envs. Every call returns the same arrays."""
 
-    def __init__(self, makers: Sequence[Maker]) -> None:
+    device: torch.device | None = None
+    partial_reset, restarts_late = True, False
+
+    def __init__(self, makers: Sequence[Maker], info_keys: InfoKeys) -> None:
+        self.num_envs, self._info_keys = len(makers), info_keys
         self._envs: list[Env] = []
         with ExitStack() as stack:
             for maker in makers:
                 self._envs.append(self._checked(maker()))
                 stack.callback(self._envs[-1].close)
-            self.spaces = common_spaces([(env.observation_space, env.action_space) for env in self._envs])
-            self.use(step_arrays(*self.spaces, len(makers)))
-            self.close: Callable[[], None] = stack.pop_all().close
-        self._native_actions = native_actions(self.spaces[1])
+            observation, action = common_spaces([(env.observation_space, env.action_space) for env in self._envs])
+            self.spaces = info_keys.shown_with(observation), action
+            self.use(outcome_arrays(self.spaces[0], len(makers)))
+            self._native_actions = native_actions(action)
+            self._cleanup = stack.pop_all()
 
     def use(self, arrays: Arrays) -> None:
-        self.arrays = arrays
-        self._leaves = leaves(self.spaces[0], OBSERVATION)
-        self._observed = [(leaf.path, arrays[leaf.key]) for leaf in self._leaves]
+        """Write into these from now on."""
+        self._arrays = arrays
+        self._observed = [(leaf, arrays[leaf.key]) for leaf in leaves(self.spaces[0]["observation"], OBSERVATION)]
         self._outcome = [arrays[key][:, 0] for key in (REWARD, TERMINATED, TRUNCATED)]
 
-    def reset(self, seeds: dict[int, int | None]) -> None:
-        """Reset the envs whose index is a key of `seeds`."""
-        for index, seed in seeds.items():
-            observation, _ = self._envs[index].reset(seed=seed)
-            for leaf in self._leaves:
-                value = observation
-                for name in leaf.path:
-                    value = value[name]
-                if seed is not None:
-                    _check_observation(np.asarray(value), leaf)
-                self.arrays[leaf.key][index] = value
-
-    def step(self) -> None:
-        rewards, terminated, truncated = self._outcome
-        actions = self._native_actions(self.arrays)
+    def reset(self, seeds: Sequence[int] | None, options: Mapping[str, Any] | None) -> Arrays:
         for index, env in enumerate(self._envs):
-            observation, reward, terminated[index], truncated[index], _ = env.step(actions[index])
+            # An env may take entries out of its options, and some old ones have no such parameter.
+            more: dict[str, Any] = {} if options is None else {"options": dict(options)}
+            self._write(index, *env.reset(seed=None if seeds is None else seeds[index], **more))
+        return self._arrays
+
+    def restart(self, ended: Array) -> Arrays:
+        for index in ended.nonzero()[0].tolist():
+            self._write(index, *self._envs[index].reset(seed=None))
+        return self._arrays
+
+    def step(self, action: Arrays) -> Arrays:
+        rewards, terminated, truncated = self._outcome
+        actions = self._native_actions(action)
+        for index, env in enumerate(self._envs):
+            observation, reward, terminated[index], truncated[index], info = env.step(actions[index])
             try:
                 rewards[index] = reward
             except ValueError:
                 rewards[index] = _only_number(reward)
-            for path, array in self._observed:
-                value = observation
-                for name in path:
-                    value = value[name]
-                array[index] = value
+            self._write(index, observation, info)
+        return self._arrays
+
+    def save(self) -> list[tuple[bytes, Arrays]] | snapshots.Unsaved:
+        saved = []
+        for index, env in enumerate(self._envs):
+            snapshot = snapshots.save(snapshots.layers_of(env))
+            if isinstance(snapshot, snapshots.Unsaved):
+                return snapshot
+            saved.append((snapshot, {key: array[index] for key, array in self._arrays.items()}))
+        return saved
+
+    def load(self, state: list[tuple[bytes, Arrays]]) -> None:
+        for index, (snapshot, row) in enumerate(state):
+            snapshots.load(snapshots.layers_of(self._envs[index]), snapshot)
+            for key, value in row.items():
+                self._arrays[key][index] = value
+
+    def close(self) -> None:
+        self._cleanup.close()
+
+    def _write(self, index: int, observation: Any, info: Mapping[str, Any]) -> None:
+        for leaf, array in self._observed:
+            value = observation
+            for name in leaf.path:
+                value = value[name]
+            fits = type(value) is np.ndarray and value.dtype == leaf.dtype and value.shape == leaf.shape
+            array[index] = value if fits else fit(value, leaf)
+        for leaf in self._info_keys.leaves:
+            self._arrays[leaf.key][index] = self._info_keys.of_one(info, leaf)
 
     def _checked(self, env: Any) -> Env:
         if isinstance(env, gymnasium.vector.VectorEnv):
             env.close()
-            raise TypeError(
-                f"{type(env).__name__} is a vector env, with resets of its own; "
-                "give GymEnv the functions that make its single envs"
-            )
+            raise TypeError(f"{type(env).__name__} is a vector env, with resets of its own; use GymEnv.from_vector")
         if not isinstance(env, gymnasium.Env):
             raise TypeError(f"the function returned {type(env).__name__}, not a gymnasium.Env")
         if any(env is other for other in self._envs):
             raise ValueError("two functions returned the same env object; each call must make a new one")
         return env
-
-
-def _check_observation(value: Array, leaf: Leaf) -> None:
-    """NumPy would spread a value that is too small over the row, or cut off fractions, without a word."""
-    name = f"the env's {dotted(leaf.key)}"
-    if value.size != np.prod(leaf.shape):
-        raise ValueError(f"{name} has shape {value.shape}, but its space says {leaf.shape}")
-    if leaf.dtype.kind != "f" and not np.array_equal(value.astype(leaf.dtype), value):
-        raise ValueError(f"{name} holds {value.dtype} values that do not fit its space's {leaf.dtype}")
 
 
 def _only_number(reward: Any) -> Array:

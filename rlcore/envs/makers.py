@@ -2,25 +2,43 @@
 
 import importlib
 import importlib.util
+import pickle
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from functools import partial
 from numbers import Integral
 from typing import Any, TypeAlias
 
 import gymnasium
+from gymnasium.vector.utils import CloudpickleWrapper
 
 from rlcore.envs.control_suite import DMControlEnv
 
 Env: TypeAlias = gymnasium.Env[Any, Any]
 Maker: TypeAlias = Callable[[], Env]
 
+INHERITED: dict[str, bytes] = {}
+"""In a spawned worker, the parent's `registered_specs`."""
+
+
+def registered_specs() -> dict[str, bytes]:
+    """Every id that this process knows. Each is pickled apart, so that only one that is used imports anything."""
+    specs = dict(INHERITED)
+    for env_id, spec in gymnasium.registry.items():
+        with suppress(pickle.PicklingError, TypeError):
+            specs[env_id] = pickle.dumps(CloudpickleWrapper(spec))  # type: ignore[arg-type]
+    return specs
+
 
 def make(env_id: str, options: Mapping[str, Any]) -> Env:
     """A Gymnasium id, Atari's included, or "dm_control/DOMAIN-TASK"."""
-    if env_id.startswith("dm_control/") and env_id not in gymnasium.registry:
+    known = env_id in gymnasium.registry
+    if not known and env_id in INHERITED:
+        return gymnasium.make(pickle.loads(INHERITED[env_id]).fn, **{"disable_env_checker": True, **options})
+    if not known and env_id.startswith("dm_control/"):
         domain, _, task = env_id.removeprefix("dm_control/").removesuffix("-v0").partition("-")
         return DMControlEnv(domain, task, **options)
-    if env_id not in gymnasium.registry and importlib.util.find_spec("ale_py"):
+    if not known and importlib.util.find_spec("ale_py"):
         importlib.import_module("ale_py")  # Importing it registers the games.
     return gymnasium.make(env_id, **{"disable_env_checker": True, **options})
 

@@ -1,31 +1,17 @@
 """From a finished step to the input of the next."""
 
-from collections.abc import Callable
 from functools import lru_cache
 from typing import Any, NamedTuple, TypeAlias
 
 from tensordict import LazyStackedTensorDict, NonTensorStack, TensorDict, TensorDictBase
-from torch import Size, Tensor
+from torch import Tensor
 
+from rlcore._compat import unchecked_tensordict
 from rlcore.envs.keys import Key, NestedKey, as_key
 
 Keys: TypeAlias = NestedKey | list[NestedKey]
 _Names: TypeAlias = tuple[NestedKey, ...]
 _FLAGS = ("done", "terminated", "truncated")
-
-
-def _find_unchecked() -> Callable[..., TensorDict] | None:
-    """tensordict's constructor without checks, which are a third of the work. Being private, it is tried."""
-    entries: Any = {"x": Tensor(2)}
-    try:
-        made = TensorDict._new_unsafe(entries, Size([2]), None, ["a"], nested=False)
-        works = (made.batch_size, made.device, made.names) == ((2,), None, ["a"]) and made["x"] is entries["x"]
-    except Exception:
-        return None
-    return TensorDict._new_unsafe if works else None
-
-
-_unchecked = _find_unchecked()
 
 
 class _Rule(NamedTuple):
@@ -139,8 +125,8 @@ def _merge(old: Any, older: dict[str, Any], new: Any, rule: _Rule) -> TensorDict
     like = old if new is None else new
     batch_size, device = like.batch_size, like.device
     names = like.names if batch_size and any(like.names) else None
-    if _unchecked and device is None and (old is None or old.batch_size == batch_size):
-        return _unchecked(entries, batch_size, None, names, nested=False)
+    if device is None and (old is None or old.batch_size == batch_size):
+        return unchecked_tensordict(entries, batch_size, None, names)
     return TensorDict(entries, batch_size, device, names, non_blocking=False)
 
 

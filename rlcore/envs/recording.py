@@ -8,9 +8,10 @@ import torch
 from tensordict import TensorDict
 
 from rlcore.envs.acting import Actor
-from rlcore.envs.keys import DONE, REWARD, TERMINATED, TRUNCATED, Arrays, Key, Tensors, dotted, to_tensordict
+from rlcore.envs.keys import DONE, REWARD, SKIPPED, TERMINATED, TRUNCATED, Key, Tensors, Values, dotted, to_tensordict
 from rlcore.envs.spaces import leaves
 from rlcore.envs.stepper import Stepper
+from rlcore.envs.values import torch_dtype
 
 
 @dataclass(frozen=True)
@@ -25,7 +26,7 @@ class Frames:
         tensors = self.tensors
         if device is None and self.homes:
             tensors = tensors | {key: tensors[key].to(home) for key, home in self.homes.items()}
-        return to_tensordict(tensors, tuple(tensors["next", "done"].shape[:2]), device)
+        return to_tensordict(tensors, tuple(tensors["next", "done"].shape[:-1]), device)
 
 
 class Recorder:
@@ -46,11 +47,14 @@ class Recorder:
             | {leaf.key: (leaf.shape, leaf.dtype) for leaf in stepper.action_leaves}
             | {("next", *key): field for key, field in after.items()}
         )
+        self._reserved = {key[:1] for key in self._fields} | {("traj_id",), ("policy_version",)}
+        if stepper.pool.restarts_late:
+            self._reserved.add(SKIPPED)
 
     def record(
         self,
         steps: int,
-        act: Actor | Callable[[Arrays], Arrays] | None,
+        act: Actor | Callable[[Values], Values] | None,
         *,
         env_device: torch.device | None = None,
         random_steps: int = 0,
@@ -59,66 +63,79 @@ class Recorder:
     ) -> Frames:
         """Take `steps` steps, at random for the first `random_steps` or without `act`.
 
-        `into`, an earlier batch of the same size, is overwritten in place of new arrays.
+        `into`, an earlier batch of the same size, is overwritten in place of new arrays. A pool that
+        restarts late also gives "skipped", bool `[envs, time]`, which marks the frames that are false.
         """
-        stepper, num_envs = self._stepper, self._stepper.layout.num_envs
-        arrays = {
-            key: into[key].numpy() if into else np.empty((num_envs, steps, *shape), dtype)
-            for key, (shape, dtype) in self._fields.items()
-        }
+        stepper, random = self._stepper, self._stepper.random_actions
+        mask_keys = random.mask_keys(stepper.observe()) if act is None else []
+        arrays = self._allocate(steps, into)
         root = {key: array.swapaxes(0, 1) for key, array in arrays.items() if key[0] != "next"}
         columns = {key[1:]: array.swapaxes(0, 1) for key, array in arrays.items() if key[0] == "next"}
         done, terminated, truncated = (columns.pop(key) for key in (DONE, TERMINATED, TRUNCATED))
         terminated[...] = truncated[...] = False
         after = list(columns.items())
         actor = act if isinstance(act, Actor) else None
+        if actor is None:
+            stepper.policy_state = {}
         extras: list[Tensors] = []
         with torch.no_grad():
             for step in range(steps):
                 if before_step is not None:
                     before_step(step)
                 observed = stepper.observe()
-                if act is None or step < random_steps:
-                    action = next(stepper.random_actions)
-                    if actor is not None:
-                        extras.append(_blank_extras(actor, observed))
+                if act is None:
+                    action = stepper.place(random.draw(observed, mask_keys))
                 else:
-                    action = act(observed)
-                    if actor is not None:
-                        extras.append(actor.extras or {})
+                    action = actor.warm_up(observed) if actor is not None and step < random_steps else act(observed)
+                if actor is not None:
+                    extras.append(actor.extras or {})
                 for key, array in observed.items():
                     root[key][step] = array
                 for key, array in action.items():
                     root[key][step] = array
+                if stepper.waiting is not None:
+                    root[SKIPPED][step] = stepper.waiting
                 outcome = stepper.step(action)
                 for key, column in after:
                     column[step] = outcome[key]
-                if stepper.ended is not None:
+                if stepper.ended is not None or stepper.waiting is not None:
                     terminated[step], truncated[step] = outcome[TERMINATED], outcome[TRUNCATED]
+        if SKIPPED in root:
+            terminated[root[SKIPPED]] = truncated[root[SKIPPED]] = False
         np.logical_or(terminated, truncated, out=done)
 
-        tensors = {key: torch.from_numpy(array) for key, array in arrays.items()}
-        homes: dict[Key, torch.device | None] = dict.fromkeys(tensors, env_device)
+        tensors = {key: torch.as_tensor(array) for key, array in arrays.items()}
+        homes = dict.fromkeys(self._fields, env_device or stepper.pool.device)
         if actor is not None:
             stacked = self._stack(extras)
             tensors |= stacked
             homes |= {leaf.key: actor.action_device for leaf in stepper.action_leaves}
             homes |= {key: tensor.device for key, tensor in stacked.items()}
-        away = {key: home for key, home in homes.items() if isinstance(home, torch.device) and home.type != "cpu"}
+        away = {
+            key: home
+            for key, home in homes.items()
+            if isinstance(home, torch.device) and (home.type != "cpu" or not tensors[key].is_cpu)
+        }
         return Frames(tensors, away)
+
+    def _allocate(self, steps: int, into: Tensors | None) -> Values:
+        """Room for a batch: where the simulator's values are, except for the flags, which the host needs."""
+        self._stepper.observe()  # A pool learns its device at its first reset.
+        pool = self._stepper.pool
+        batch = (pool.num_envs, steps)
+        arrays: Values = {SKIPPED: np.zeros(batch, np.bool_)} if pool.restarts_late else {}
+        for key, (shape, dtype) in self._fields.items():
+            if pool.device is not None and key[1:] not in (DONE, TERMINATED, TRUNCATED):
+                arrays[key] = torch.empty(batch + shape, dtype=torch_dtype(dtype), device=pool.device)
+            else:
+                arrays[key] = into[key].numpy() if into and not pool.restarts_late else np.empty(batch + shape, dtype)
+        return arrays
 
     def _stack(self, extras: list[Tensors]) -> Tensors:
         keys = extras[0].keys()
         if any(step.keys() != keys for step in extras):
             raise ValueError("the policy must return the same keys at every step")
         for key in keys:
-            if key in self._fields or key in (("next",), ("observation",), ("traj_id",), ("policy_version",)):
+            if key in self._fields or key in self._reserved:
                 raise ValueError(f"the policy returns {dotted(key)!r}, a name that the batch already uses")
         return {key: torch.stack([step[key] for step in extras], dim=1) for key in keys}
-
-
-def _blank_extras(actor: Actor, observed: Arrays) -> Tensors:
-    """Zeros in place of the policy's extras, so that random frames fit the same buffer as the rest."""
-    if actor.extras is None:
-        actor(observed)
-    return {key: torch.zeros_like(value) for key, value in (actor.extras or {}).items()}

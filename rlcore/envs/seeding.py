@@ -1,6 +1,7 @@
 """Independent random streams derived from one seed."""
 
 import numbers
+import pickle
 import random
 
 import numpy as np
@@ -23,3 +24,17 @@ def seed_process(seed: int) -> None:
     random.seed(seed)
     np.random.seed(seed)
     torch.manual_seed(seed)
+
+
+def process_state() -> bytes:
+    """The state of the generators that `seed_process` seeds."""
+    on_gpus = torch.cuda.get_rng_state_all() if torch.cuda.is_initialized() else []
+    return pickle.dumps((random.getstate(), np.random.get_state(), torch.get_rng_state(), on_gpus))
+
+
+def restore_process(state: bytes) -> None:
+    of_python, of_numpy, on_cpu, on_gpus = pickle.loads(state)
+    random.setstate(of_python)
+    np.random.set_state(of_numpy)
+    torch.set_rng_state(on_cpu)
+    torch.cuda.set_rng_state_all(on_gpus)

@@ -1,7 +1,6 @@
-"""Gymnasium spaces as fixed arrays: their layout, their native values and random draws."""
+"""Gymnasium spaces as fixed arrays: their layout and their native values."""
 
-import math
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
@@ -12,7 +11,6 @@ from rlcore.envs.keys import ACTION, Array, Arrays, Key, dotted
 
 Space: TypeAlias = spaces.Space[Any]
 _INDEXED = (spaces.Discrete, spaces.MultiDiscrete)
-_STEPS_PER_DRAW, _NUMBERS_PER_DRAW = 64, 16_384
 
 
 @dataclass(frozen=True)
@@ -90,42 +88,3 @@ def native_actions(space: Space, key: Key = ACTION) -> Callable[[Mapping[Key, Ar
 def _native_members(members: list[tuple[str, Space]], key: Key) -> Callable[[Mapping[Key, Array]], list[Any]]:
     readers = [native_actions(member, (*key, name)) for name, member in members]
     return lambda arrays: list(zip(*(read(arrays) for read in readers), strict=True))
-
-
-def _sampler(leaf: Leaf, batch: tuple[int, ...]) -> Callable[[np.random.Generator], Array]:
-    """A function that draws `[*batch, *shape]` actions from a zero-based leaf.
-
-    Uniform where bounded; normal where unbounded; exponential where bounded on one side.
-    """
-    space, shape = leaf.space, (*batch, *leaf.shape)
-    if not isinstance(space, spaces.Box):
-        count = space.nvec if isinstance(space, spaces.MultiDiscrete) else 2
-        choices = space.n if isinstance(space, spaces.Discrete) else count
-        return lambda rng: (rng.random(shape) * choices).astype(leaf.dtype)
-    if leaf.dtype.kind != "f":
-        least, most = space.low, space.high
-        return lambda rng: rng.integers(least, most, shape, dtype=leaf.dtype, endpoint=True)
-    below, above = np.isfinite(space.low), np.isfinite(space.high)
-    low = np.where(below, space.low, 0).astype(np.float64)
-    high = np.where(above, space.high, 0).astype(np.float64)
-    span = high - low
-    if below.all() and above.all():
-        return lambda rng: (low + span * rng.random(shape)).astype(leaf.dtype)
-
-    def draw(rng: np.random.Generator) -> Array:
-        tail = rng.exponential(size=shape)
-        bounded = [low + span * rng.random(shape), low + tail, high - tail]
-        return np.select([below & above, below, above], bounded, rng.normal(size=shape)).astype(leaf.dtype)
-
-    return draw
-
-
-def random_actions(action_leaves: Sequence[Leaf], num_envs: int, seed: int) -> Iterator[Arrays]:
-    """Endless random actions, `[num_envs, ...]` each. They are drawn many steps at a time."""
-    rng = np.random.default_rng(seed)
-    numbers = num_envs * sum(math.prod(leaf.shape) for leaf in action_leaves)
-    steps = max(1, min(_STEPS_PER_DRAW, _NUMBERS_PER_DRAW // max(numbers, 1)))
-    samplers = {leaf.key: _sampler(leaf, (steps, num_envs)) for leaf in action_leaves}
-    while True:
-        drawn = [(key, draw(rng)) for key, draw in samplers.items()]
-        yield from [{key: block[step] for key, block in drawn} for step in range(steps)]

@@ -1,31 +1,34 @@
 """A pool of envs seen through its transforms, with each env reset when its episode has ended."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from typing import Any
 from weakref import WeakValueDictionary
 
 import numpy as np
-from gymnasium import spaces
 
-from rlcore.envs.keys import ACTION, TERMINATED, TRUNCATED, Array, Arrays
-from rlcore.envs.local_pool import LocalPool
-from rlcore.envs.process_pool import ProcessPool
+from rlcore.envs.keys import ACTION, REWARD, SKIPPED, TERMINATED, TRUNCATED, Array, Tensors, Values
+from rlcore.envs.pool import Pool
+from rlcore.envs.random_actions import RandomActions
 from rlcore.envs.seeding import derive_seeds
-from rlcore.envs.spaces import leaves, random_actions, zero_based
+from rlcore.envs.spaces import leaves, zero_based
 from rlcore.envs.transforms import Layout, Transform
+from rlcore.envs.values import HostView, fit, on_device, rows_of, with_rows
 
 _USERS: "WeakValueDictionary[int, Stepper]" = WeakValueDictionary()
 
 
 class Stepper:
-    """The arrays it returns are valid until its next call.
+    """The values it returns are valid until its next call. Its masks are bool `[num_envs]`, or None for no env.
 
     An env is reset when its next observation is first needed, so nothing overwrites the last one.
     """
 
-    def __init__(self, pool: LocalPool | ProcessPool, transforms: Sequence[Transform]) -> None:
-        self._pool, self.transforms, self.closed = pool, tuple(transforms), False
-        num_envs = len(pool.arrays[TERMINATED])
-        layout = Layout(num_envs, spaces.Dict(observation=pool.spaces[0]), zero_based(pool.spaces[1]))
+    PROGRESS = ("ended", "waiting", "first", "episodes", "_raw", "_observed", "_reset_all", "_untouched", "_seeds")
+    """The attributes that say where the episodes stand."""
+
+    def __init__(self, pool: Pool, transforms: Sequence[Transform]) -> None:
+        self.pool, self.transforms, self.closed = pool, tuple(transforms), False
+        layout = Layout(pool.num_envs, pool.spaces[0], zero_based(pool.spaces[1]))
         self._raw_keys = [leaf.key for leaf in leaves(layout.observed)]
         for transform in self.transforms:
             if not isinstance(transform, Transform):
@@ -38,89 +41,153 @@ class Stepper:
         self.layout = layout
         self.action_leaves = leaves(layout.action, ACTION)
         self._keys = [leaf.key for leaf in leaves(layout.observed)]
-        self._outcome = {key: array for key, array in pool.arrays.items() if key[0] != "action"}
-        self._observed: Arrays = {}
-        self._everyone, self._all_false = np.ones(num_envs, np.bool_), bytes(num_envs)
+        self._whole_numbers = [leaf for leaf in leaves(layout.observed) if leaf.dtype.kind != "f"]
+        self._everyone, self._all_false = np.ones(pool.num_envs, np.bool_), bytes(pool.num_envs)
+        self._raw: Values = {}
+        self._observed: Values = {}
+        self._reset_all, self._untouched = True, False
+        self._options: Mapping[str, Any] | None = None
         self.ended: Array | None = self._everyone
-        """Bool `[num_envs]`, the envs that await a reset; None if there are none."""
-        self._untouched = False
-        self.episodes = np.full(num_envs, -1)
+        """The envs whose new episode the next `observe` will show."""
+        self.waiting: Array | None = None
+        """The envs that will ignore the next action and reset, in a pool that restarts late."""
+        self.first: Array | None = None
+        """The envs for which `observe` shows an episode's first observation."""
+        self.episodes = np.full(pool.num_envs, -1)
         """How many episodes each env had begun before its current one."""
+        self.policy_state: Tensors = {}
+        """What a recurrent policy gave at the last step."""
+        self.backlog: Tensors = {}
+        """Frames that were taken but not yet delivered; see `backlog.fill`."""
+        self.player: object = None
+        """Stands for whoever chose the backlog's actions. None if that is not known, as after loading."""
 
-    def seed(self, seed: int | None) -> None:
-        """Start new streams for the random actions and for every env, from its next reset on."""
+    @property
+    def raw_reward(self) -> Any:
+        """The last step's reward before the transforms."""
+        return self._raw[REWARD]
+
+    def seed(self, seed: int | None, *, envs_too: bool = True) -> None:
+        """Start new streams for the random actions and for every env, and end the episodes."""
         actions, *envs = derive_seeds(seed, 1 + self.layout.num_envs)
-        self.random_actions = random_actions(self.action_leaves, self.layout.num_envs, actions)
-        self._seeds = dict(enumerate(envs))
-        self.ended = self._everyone
+        self.random_actions = RandomActions(self.action_leaves, self.layout.num_envs, actions)
+        self._seeds = envs if envs_too else None
+        self.end_episodes()
 
-    def end_episodes(self, *, keep_unplayed: bool = False) -> None:
-        if not (keep_unplayed and self._untouched):
-            self.ended = self._everyone
+    def end_episodes(self, *, keep_unplayed: bool = False, options: Mapping[str, Any] | None = None) -> None:
+        """Have the next `observe` reset every env, with `options`."""
+        self.policy_state, self.backlog = {}, {}
+        if self._reset_all or not (keep_unplayed and self._untouched):
+            self.ended, self.waiting, self._reset_all, self._options = self._everyone, None, True, options
 
-    def observe(self) -> Arrays:
+    def is_ahead_under_another(self, player: object) -> bool:
+        """Whether the backlog's actions are not those of `player`."""
+        return bool(self.backlog) and self.player not in (None, player)
+
+    def observe(self) -> Values:
         """What the next action answers."""
         if self.closed:
             raise RuntimeError("the env is closed")
         if self.ended is not None:
-            self._reset(self.ended)
-        return self._observed
+            self._begin(self.ended)
+        if self.waiting is None:
+            return self._observed
+        # A last observation may allow no action, so an env that ignores its action shows another env's.
+        other = int(self.waiting.argmin())
+        return {key: with_rows(value, self.waiting, value[other]) for key, value in self._observed.items()}
 
     def refresh(self) -> None:
         """Put the waiting observation through the transforms again, after their weights have changed."""
         if self._observed:
             self._observed = self._present(~self._everyone)
 
-    def step(self, action: Arrays) -> Arrays:
+    def step(self, action: Values) -> Values:
         """Answer the last `observe`. Returns the next observation, the reward and the two flags."""
+        skipped = self.waiting
         try:
             if self.transforms:
                 action = dict(action)
                 for transform in reversed(self.transforms):
-                    transform.on_action(action)
-            for key, array in action.items():
-                self._pool.arrays[key][...] = array
-            self._pool.step()
-            data = self._outcome
+                    transform.on_action(self._view(action, transform))
+            data = self._raw = self.pool.step(action)
             if self.transforms:
-                data = dict(data)
+                data = dict(data) if skipped is None else data | {SKIPPED: skipped}
                 for transform in self.transforms:
-                    transform.on_step(data)
-                self._observed = {key: data[key] for key in self._keys}
+                    transform.on_step(self._view(data, transform))
+                self._fit(data)
+            self._observed = {key: data[key] for key in self._keys}
+            self.first, self._untouched = None, False
+            self.ended = self._ends(data, skipped)
+            if not self.pool.partial_reset:
+                self._follow_the_envs(skipped)
         except BaseException:
             # Some envs have moved and some have not, so going on would store a false transition.
-            self.ended = self._everyone
+            self.end_episodes()
             raise
-        self._untouched = False
-        terminated, truncated = data[TERMINATED], data[TRUNCATED]
-        # Comparing bytes is several times cheaper than any NumPy call, and most steps end no episode.
-        if terminated.tobytes() != self._all_false or truncated.tobytes() != self._all_false:
-            ended = np.logical_or(terminated, truncated).ravel()
-            self.ended = ended if np.count_nonzero(ended) else None
         return data
 
-    def close(self) -> None:
-        self.closed = True
-        self._pool.close()
+    def place(self, action: Values) -> Values:
+        """NumPy actions as the pool takes them."""
+        device = self.pool.device
+        return action if device is None else {key: on_device(value, device) for key, value in action.items()}
 
-    def _reset(self, fresh: Array) -> None:
-        indices = fresh.nonzero()[0].tolist()
-        self._pool.reset({index: self._seeds.get(index) for index in indices})
-        self._seeds = {}
-        data = self._present(fresh)
-        self._untouched = len(indices) == len(fresh)
+    def close(self) -> None:
+        if not self.closed:
+            self.closed = True
+            self.pool.close()
+
+    def _ends(self, data: Values, skipped: Array | None) -> Array | None:
+        terminated, truncated = data[TERMINATED], data[TRUNCATED]
+        # Comparing bytes is several times cheaper than any NumPy call, and most steps end no episode.
+        if terminated.tobytes() == self._all_false and truncated.tobytes() == self._all_false:
+            return None
+        ended: Array = np.logical_or(terminated, truncated).ravel()
+        if skipped is not None:
+            ended &= ~skipped
+        return ended if np.count_nonzero(ended) else None
+
+    def _follow_the_envs(self, skipped: Array | None) -> None:
+        """With no partial reset, episodes end where the envs say, or all at once."""
+        ended, self.waiting = self.ended, None
+        if ended is not None and ended.all():
+            return
+        if self.transforms and not np.array_equal(ended, self._ends(self._raw, skipped)):  # type: ignore[arg-type]
+            raise ValueError(
+                "a transform changed where an episode ends, but this vector env cannot reset one env on request; "
+                "give the env its own time limit, or pass partial_reset=True if it takes the reset_mask option"
+            )
+        if self.pool.restarts_late:
+            self.ended, self.waiting = skipped, ended
+
+    def _begin(self, fresh: Array) -> None:
+        try:
+            self._raw = self.pool.reset(self._seeds, self._options) if self._reset_all else self.pool.restart(fresh)
+            data = self._present(fresh)
+        except BaseException:
+            self.end_episodes()
+            raise
+        self._seeds, self._options, self._reset_all = None, None, False
+        self._untouched = np.count_nonzero(fresh) == len(fresh)
         if self.transforms and not self._untouched:
             # The other envs go on from the very observation stored as their last `next`.
-            for key, previous in self._observed.items():
-                merged = previous.copy()
-                merged[fresh] = data[key][fresh]
-                data[key] = merged
-        self._observed = data
+            data = {key: with_rows(old, fresh, rows_of(data[key], fresh)) for key, old in self._observed.items()}
+        self._observed, self.first, self.ended = data, fresh, None
         self.episodes += fresh
-        self.ended = None
 
-    def _present(self, fresh: Array) -> Arrays:
-        data = {key: self._pool.arrays[key] for key in self._raw_keys}
-        for transform in self.transforms:
-            transform.on_reset(data, fresh)
+    def _present(self, fresh: Array) -> Values:
+        data = {key: self._raw[key] for key in self._raw_keys}
+        if self.transforms:
+            for transform in self.transforms:
+                transform.on_reset(self._view(data, transform), fresh)
+            self._fit(data)
         return {key: data[key] for key in self._keys}
+
+    def _view(self, data: Values, transform: Transform) -> Any:
+        device = self.pool.device
+        return data if device is None or transform.takes_tensors else HostView(data, device)
+
+    def _fit(self, data: Values) -> None:
+        """A transform that gives fractions must also change the space, or they would be cut off when stored."""
+        for leaf in self._whole_numbers:
+            if data[leaf.key].dtype != leaf.dtype:
+                data[leaf.key] = fit(data[leaf.key], leaf, (self.layout.num_envs,), self.pool.device)

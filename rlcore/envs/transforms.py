@@ -2,8 +2,10 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
+import torch
 from gymnasium import spaces
 from gymnasium.vector.utils import batch_space
 
@@ -16,15 +18,17 @@ from rlcore.envs.keys import (
     Arrays,
     Key,
     NestedKey,
+    Values,
     as_key,
     dotted,
 )
 from rlcore.envs.spaces import Leaf, Space, leaves, map_leaves
+from rlcore.envs.values import beside, rows_of, with_rows
 
 
 @dataclass(frozen=True)
 class Layout:
-    """What a policy sees of `num_envs` envs. `observed` has "observation" and what transforms add."""
+    """What a policy sees of `num_envs` envs. `observed` has "observation", any "info" and what transforms add."""
 
     num_envs: int
     observed: spaces.Dict
@@ -52,6 +56,9 @@ class Transform:
     `data` maps key tuples to arrays `[num_envs, ...]`. Replace its entries; never write into them.
     """
 
+    takes_tensors = False
+    """Whether a vector env's tensors are given as they are, on their device. The flags are arrays even so."""
+
     def attach(self, layout: Layout) -> Layout:
         """Allocate state, and return the layout as this transform leaves it."""
         return layout
@@ -63,7 +70,10 @@ class Transform:
         """Change the action on its way to the env. The batch keeps the policy's own."""
 
     def on_step(self, data: Arrays) -> None:
-        """Change the next observation, the reward, `terminated` or `truncated`."""
+        """Change the next observation, the reward, `terminated` or `truncated`.
+
+        Where `data` has "skipped", bool `[num_envs]`, those envs only reset: keep their rows out of statistics.
+        """
 
 
 class StepCounter(Transform):
@@ -107,6 +117,8 @@ class EpisodeReturn(Transform):
 class RewardScale(Transform):
     """The reward becomes `reward * scale + shift`."""
 
+    takes_tensors = True
+
     def __init__(self, scale: float, *, shift: float = 0.0) -> None:
         self.scale, self.shift = float(scale), float(shift)
 
@@ -116,6 +128,8 @@ class RewardScale(Transform):
 
 class RescaleAction(Transform):
     """The policy acts in float32 `[low, high]`, mapped linearly onto each float Box and clipped to it."""
+
+    takes_tensors = True
 
     def __init__(self, low: float = -1.0, high: float = 1.0) -> None:
         if not -np.inf < low < high < np.inf:
@@ -141,7 +155,33 @@ class RescaleAction(Transform):
     def on_action(self, data: Arrays) -> None:
         for key, box in self._boxes.items():
             share = (data[key] - self.low) / (self.high - self.low)
-            data[key] = np.minimum(np.maximum(box.low + share * (box.high - box.low), box.low), box.high)
+            data[key] = _clipped(beside(box.low, share) + share * beside(box.high - box.low, share), box)
+
+
+class ClipAction(Transform):
+    """The env gets each float Box action clipped to its bounds. The batch keeps the policy's own."""
+
+    takes_tensors = True
+
+    def attach(self, layout: Layout) -> Layout:
+        self._boxes = {
+            leaf.key: leaf.space
+            for leaf in leaves(layout.action, ACTION)
+            if isinstance(leaf.space, spaces.Box) and leaf.dtype.kind == "f"
+        }
+        if not self._boxes:
+            raise ValueError(f"ClipAction needs a float Box action, not {layout.action}")
+        return layout
+
+    def on_action(self, data: Arrays) -> None:
+        for key, box in self._boxes.items():
+            data[key] = _clipped(data[key], box)
+
+
+def _clipped(action: Any, box: spaces.Box) -> Any:
+    if isinstance(action, torch.Tensor):
+        return action.clamp(beside(box.low, action), beside(box.high, action))
+    return np.minimum(np.maximum(action, box.low), box.high)
 
 
 class FrameStack(Transform):
@@ -150,29 +190,35 @@ class FrameStack(Transform):
     An episode starts with its first frame repeated, so a stack never holds two episodes.
     """
 
+    takes_tensors = True
+
     def __init__(self, size: int, *, key: NestedKey = "observation") -> None:
         if size < 1:
             raise ValueError(f"size must be at least 1, not {size}")
         self.size, self.key = size, as_key(key)
 
     def attach(self, layout: Layout) -> Layout:
-        self._stacks = {
+        self._stacks: Values = {
             leaf.key: np.zeros((layout.num_envs, self.size, *leaf.shape), leaf.dtype) for leaf in layout.under(self.key)
         }
         return layout.with_changed(self.key, lambda space: batch_space(space, self.size))
 
     def on_reset(self, data: Arrays, fresh: Array) -> None:
         for key, stack in self._stacks.items():
-            stack[fresh] = data[key][fresh, None]
-            data[key] = stack
+            frames = data[key]
+            stack = beside(stack, frames) if isinstance(stack, np.ndarray) else stack
+            data[key] = self._stacks[key] = with_rows(stack, fresh, rows_of(frames, fresh)[:, None])
 
     def on_step(self, data: Arrays) -> None:
         for key, stack in self._stacks.items():
-            data[key] = self._stacks[key] = np.concatenate([stack[:, 1:], data[key][:, None]], axis=1)
+            join: Any = torch.cat if isinstance(stack, torch.Tensor) else np.concatenate
+            data[key] = self._stacks[key] = join([stack[:, 1:], data[key][:, None]], 1)
 
 
 class FlattenObservation(Transform):
     """The observation becomes one float32 vector: its arrays in the space's order, values unchanged."""
+
+    takes_tensors = True
 
     def attach(self, layout: Layout) -> Layout:
         found = layout.under(OBSERVATION)
@@ -183,6 +229,9 @@ class FlattenObservation(Transform):
     def on_reset(self, data: Arrays, fresh: Array) -> None:
         self.on_step(data)
 
-    def on_step(self, data: Arrays) -> None:
-        parts = [data.pop(key) for key in self._keys]
-        data[OBSERVATION] = np.concatenate([x.reshape(len(x), -1) for x in parts], axis=1, dtype=np.float32)
+    def on_step(self, data: Values) -> None:
+        parts = [x.reshape(len(x), -1) for x in map(data.pop, self._keys)]
+        if isinstance(parts[0], torch.Tensor):
+            data[OBSERVATION] = torch.cat([x.float() for x in parts], dim=1)
+        else:
+            data[OBSERVATION] = np.concatenate(parts, axis=1, dtype=np.float32)

@@ -1,6 +1,7 @@
 """Starting, reaching and stopping worker processes on this machine."""
 
 import contextlib
+import ctypes
 import multiprocessing
 import os
 import select
@@ -18,6 +19,7 @@ from typing import Any
 import torch
 from gymnasium.vector.utils import CloudpickleWrapper
 
+from rlcore.envs import makers
 from rlcore.envs.workers import child
 from rlcore.envs.workers.channel import Channel
 from rlcore.envs.workers.supervisor import Failure, Port
@@ -27,7 +29,17 @@ _GRACE_SECONDS = 2.0
 
 def default_start_method() -> str:
     """A fork takes milliseconds and a spawn seconds, but CUDA and macOS's libraries do not survive one."""
-    return "fork" if sys.platform == "linux" and not torch.cuda.is_initialized() else "spawn"
+    return "fork" if sys.platform == "linux" and not _cuda_has_started() else "spawn"
+
+
+def _cuda_has_started() -> bool:
+    """`torch.cuda.is_available()` starts the driver without torch counting that, so the driver itself is asked."""
+    try:
+        driver = ctypes.CDLL("libcuda.so.1", mode=os.RTLD_NOLOAD)
+    except OSError:
+        return torch.cuda.is_initialized()
+    # Until `cuInit` has been called, this fails and starts nothing.
+    return bool(driver.cuDeviceGetCount(ctypes.byref(ctypes.c_int())) == 0)
 
 
 @dataclass(frozen=True)
@@ -129,12 +141,14 @@ def _start(job: Callable[[Port], None], method: str) -> _Worker:
 
 
 class _Portable:
-    """A job that reaches a spawned process by value, lambdas and closures included."""
+    """A job that reaches a spawned process by value, with its lambdas, its closures and the env ids registered here."""
 
     def __init__(self, job: Any) -> None:
         self._wrapper: Any = CloudpickleWrapper(job)
+        self._specs = makers.registered_specs()
 
     def __call__(self, port: Port) -> None:
+        makers.INHERITED.update(self._specs)
         self._wrapper.fn(port)
 
 

@@ -5,9 +5,11 @@ import torch
 from torch import nn
 from torch.nn.utils import prune
 
+from rlcore._fast import switched_off
+from rlcore._fast.numpy_policy import add_shortcuts
 from rlcore.collectors import Collector
-from rlcore.collectors.shortcut import add_shortcuts
 from rlcore.envs import GymEnv
+from rlcore.modules import MLP
 
 
 def network():
@@ -17,7 +19,7 @@ def network():
 
 
 @pytest.fixture
-def twins():
+def twins(either_route):
     plain = network()
     fast = copy.deepcopy(plain)
     add_shortcuts(fast)
@@ -72,3 +74,11 @@ def test_gradients_vmap_and_autocast_go_through_torch(twins):
         torch.testing.assert_close(torch.vmap(fast)(value[None]), plain(value)[None])
         with torch.autocast("cpu"):
             torch.testing.assert_close(fast(value), plain(value))
+
+
+def test_an_mlp_keeps_its_own_kernel_and_the_switch_leaves_everything_to_torch():
+    mlp, plain = MLP(3, 1), network()
+    add_shortcuts(mlp)
+    with switched_off("numpy-policy"):
+        add_shortcuts(plain)
+    assert "forward" not in vars(mlp.layers) | vars(plain)

@@ -4,7 +4,9 @@ import pytest
 import torch
 from tensordict import TensorDict, lazy_stack
 
-from rlcore.envs import GymEnv, mdp, step_mdp
+from rlcore.envs import GymEnv, step_mdp
+
+pytestmark = pytest.mark.usefixtures("either_route")
 
 
 def numbers(data):
@@ -84,9 +86,3 @@ def test_a_group_may_be_a_lazy_stack_of_agents_that_differ():
     out = step_mdp(TensorDict(agents=before, next={"agents": after}), action_keys=("agents", "action"))
     assert [set(agent.keys()) for agent in out["agents"]] == [{"obs", "team"}] * 2
     assert [(x["obs"].tolist(), x["team"].item()) for x in out["agents"]] == [([1], 1), ([1, 1], 2)]
-
-
-def test_the_private_constructor_is_used_only_while_it_works(monkeypatch):
-    assert mdp._find_unchecked() is not None
-    monkeypatch.setattr(TensorDict, "_new_unsafe", classmethod(lambda cls, source: None))
-    assert mdp._find_unchecked() is None

@@ -11,9 +11,11 @@ from typing import Any
 import numpy as np
 import torch
 from torch import nn
-from torch.nn.modules import module as torch_module
 
+from rlcore._compat import has_global_hooks, has_hooks, own_children, own_parameters
+from rlcore._fast import enabled
 from rlcore.envs.keys import Array
+from rlcore.modules.mlp import MLP
 
 # Multiplications per layer. Above this the arithmetic dominates, and NumPy's BLAS may start threads.
 _MOST_PRODUCTS = 2**18
@@ -25,19 +27,21 @@ _ACTIVATIONS: dict[type, Callable[[Array], object]] = {
 
 def add_shortcuts(policy: nn.Module) -> None:
     """Speed up the leading Linear, Tanh and ReLU layers of each `nn.Sequential` in `policy`."""
-    for module in policy.modules():
-        if type(module) is nn.Sequential and "forward" not in vars(module):
+    # An MLP has a kernel of its own, which it would give up on finding its layers changed.
+    fused = {id(module.layers) for module in policy.modules() if isinstance(module, MLP)}
+    for module in policy.modules() if enabled("numpy-policy") else ():
+        if type(module) is nn.Sequential and not has_hooks(module) and id(module) not in fused:
             head = list(takewhile(_is_plain, module))
             if head and type(head[0]) is nn.Linear:
                 vars(module)["forward"] = _Shortcut(module, head)
 
 
 def _is_plain(layer: nn.Module) -> bool:
-    if "forward" in vars(layer):
+    if has_hooks(layer):
         return False
     if type(layer) is not nn.Linear:
         return type(layer) in _ACTIVATIONS
-    return layer._parameters.keys() == {"weight", "bias"} and all(
+    return own_parameters(layer).keys() == {"weight", "bias"} and all(
         type(x) is nn.Parameter and x.is_cpu and x.dtype is torch.float32 and x.layout is torch.strided
         for x in layer.parameters()
     )
@@ -47,14 +51,12 @@ class _Shortcut:
     """It reads the parameters' own memory, so it sees every update that is made in place."""
 
     def __init__(self, network: nn.Sequential, head: list[nn.Module]) -> None:
-        self._network, self._layers = network, list(network)
+        self._network, self._layers, self._head = network, own_children(network), head
         self._in_torch: Callable[[Any], Any] = network.forward
-        self._tail = self._layers[len(head) :]
-        self._hooks = [torch_module._global_forward_hooks, torch_module._global_forward_pre_hooks]
-        self._hooks += [hooks for x in head for hooks in (x._forward_hooks, x._forward_pre_hooks)]
+        self._tail = list(network)[len(head) :]
         linears = [layer for layer in head if isinstance(layer, nn.Linear)]
         self._addresses: list[tuple[Any, str, int]] = [
-            (layer._parameters, name, parameter.data_ptr())
+            (own_parameters(layer), name, parameter.data_ptr())
             for layer in linears
             for name, parameter in layer.named_parameters()
         ]
@@ -91,8 +93,9 @@ class _Shortcut:
             or value.dtype is not torch.float32
             or torch.is_grad_enabled()
             or torch.is_autocast_enabled("cpu")
-            or any(self._hooks)
-            or list(self._network._modules.values()) != self._layers
+            or has_global_hooks()
+            or any(map(has_hooks, self._head))
+            or own_children(self._network) != self._layers
         ):
             return None
         try:

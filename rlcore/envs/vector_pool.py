@@ -1,0 +1,156 @@
+"""A Gymnasium vector env, whichever way it resets, made to tell true transitions from its resets."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import torch
+from gymnasium import spaces
+from gymnasium.vector import AutoresetMode
+
+from rlcore.envs import snapshots
+from rlcore.envs.info import InfoKeys
+from rlcore.envs.keys import ACTION, OBSERVATION, REWARD, TERMINATED, TRUNCATED, Array, Key, Values
+from rlcore.envs.spaces import Leaf, Space, leaves
+from rlcore.envs.values import beside, copy_of, fit, in_type, on_host, rows_of, with_rows
+from rlcore.envs.vector_kinds import Vector, autoreset_mode_of, check_vector, partial_reset_of, seed_for
+
+_REWARD = Leaf(REWARD, (), spaces.Box(-np.inf, np.inf, (1,)), (1,), np.dtype(np.float32))
+
+
+class VectorPool:
+    """A `Pool` that leaves the stepping to `env`, and its tensors, if it gives any, on their device."""
+
+    def __init__(
+        self, env: Vector, info_keys: InfoKeys, mode: AutoresetMode | str | None, partial_reset: bool | None
+    ) -> None:
+        check_vector(env)
+        self._env, self._info_keys, self._mode = env, info_keys, autoreset_mode_of(env, mode)
+        self._reset_some = partial_reset_of(env, self._mode, partial_reset)
+        self.num_envs = int(env.num_envs)
+        self.spaces = info_keys.shown_with(env.single_observation_space), env.single_action_space
+        self.device: torch.device | None = None
+        self.partial_reset = self._reset_some is not None
+        self.restarts_late = self._mode is AutoresetMode.NEXT_STEP and not self.partial_reset
+        self._leaves = leaves(env.single_observation_space, OBSERVATION)
+        self._everyone, self._nobody = np.ones(self.num_envs, np.bool_), np.zeros(self.num_envs, np.bool_)
+        self._shown: Values = {}
+        self._ended = self._nobody
+        """The envs whose episode has ended, until `restart` or a late reset."""
+        self._restarted = self._nobody
+        """The envs that reset by themselves in the last step."""
+
+    def reset(self, seeds: Sequence[int] | None, options: Mapping[str, Any] | None) -> Values:
+        seed = None if seeds is None else seed_for(self._env, seeds)
+        observation, info = self._env.reset(seed=seed, options=None if options is None else dict(options))
+        first = _member(observation, self._leaves[0])
+        self.device = first.device if isinstance(first, torch.Tensor) else None
+        self._shown, self._ended, self._restarted = self._read(observation, info), self._nobody, self._nobody
+        return self._shown
+
+    def restart(self, ended: Array) -> Values:
+        chosen = ended & ~self._restarted
+        if chosen.all() or (chosen.any() and self._reset_some is None):
+            return self.reset(None, None)
+        if self._reset_some is not None and chosen.any():
+            observation, info = self._reset_some(chosen)
+            count = len(_member(observation, self._leaves[0]))
+            rows = chosen if count == self.num_envs else self._everyone[:count]  # EnvPool returns only those.
+            self._shown = _merged(self._shown, chosen, self._read_rows(observation, info, rows))
+        self._ended = self._ended & ~ended
+        return self._shown
+
+    def step(self, action: Values) -> Values:
+        if self._ended.any() and not self.restarts_late:
+            raise ValueError("a transform cleared the flags of an episode's end, but a vector env cannot go on there")
+        observation, reward, terminated, truncated, info = self._env.step(_native(self.spaces[1], action))
+        terminated, truncated = (on_host(x).astype(np.bool_).reshape(self.num_envs, 1) for x in (terminated, truncated))
+        waited, self._ended = self._ended, (terminated | truncated)[:, 0]
+        outcome = self._shown = self._read(observation, info)
+        if self._mode is AutoresetMode.SAME_STEP:
+            self._restarted = self._ended
+            if self._ended.any():
+                outcome = _merged(outcome, self._ended, self._read_final(info))
+        elif _final_observation(info) is not None:
+            raise ValueError(
+                f"the vector env is taken to be in {self._mode.value} mode, but its info holds a final "
+                "observation; pass autoreset_mode='SameStep'"
+            )
+        else:
+            self._restarted, self._ended = waited, self._ended & ~waited
+        reward = fit(reward, _REWARD, (self.num_envs,), self.device)
+        return outcome | {REWARD: reward, TERMINATED: terminated, TRUNCATED: truncated}
+
+    def save(self) -> tuple[Any, ...] | snapshots.Unsaved:
+        snapshot = snapshots.save(snapshots.layers_of(self._env))
+        if isinstance(snapshot, snapshots.Unsaved):
+            return snapshot
+        return snapshot, self.device, self._shown, self._ended, self._restarted
+
+    def load(self, state: tuple[Any, ...]) -> None:
+        snapshots.load(snapshots.layers_of(self._env), state[0])
+        self.device, self._shown, self._ended, self._restarted = state[1:]
+
+    def close(self) -> None:
+        self._env.close()
+
+    def _read(self, observation: Any, info: Mapping[str, Any]) -> Values:
+        shown = {x.key: fit(_member(observation, x), x, (self.num_envs,), self.device) for x in self._leaves}
+        return shown | self._info_keys.of_rows(info, self._everyone, self.device)
+
+    def _read_rows(self, observation: Any, info: Mapping[str, Any], rows: Array) -> Values:
+        batch = (np.count_nonzero(rows),)
+        shown = {x.key: fit(rows_of(_member(observation, x), rows), x, batch, self.device) for x in self._leaves}
+        return shown | self._info_keys.of_rows(info, rows, self.device)
+
+    def _read_final(self, info: Mapping[str, Any]) -> Values:
+        """What the envs that have just ended showed before they reset."""
+        final, final_info = _final_observation(info), info.get("final_info")
+        if final is None:
+            raise ValueError(
+                "the vector env resets in the step that ends an episode, but its info has no 'final_obs', "
+                "so the episode's last transition is unknown"
+            )
+        if self._info_keys.leaves and not isinstance(final_info, Mapping):
+            raise ValueError(
+                "the vector env's info has no 'final_info' dictionary, so info_keys are unknown at an "
+                "episode's last step; use its next-step mode"
+            )
+        if not (isinstance(final, np.ndarray) and final.dtype == object):
+            return self._read_rows(final, final_info or {}, self._ended)
+        stack: Any = np.stack if self.device is None else torch.stack
+        shown = {
+            leaf.key: stack([fit(_member(one, leaf), leaf, (), self.device) for one in final[self._ended]])
+            for leaf in self._leaves
+        }
+        return shown | self._info_keys.of_rows(final_info or {}, self._ended, self.device)
+
+
+def _member(value: Any, leaf: Leaf) -> Any:
+    for name in leaf.path:
+        value = value[name]
+    return value
+
+
+def _final_observation(info: Mapping[str, Any]) -> Any:
+    """The second name is the one before Gymnasium 1.0, which some simulators keep."""
+    return info.get("final_obs", info.get("final_observation"))
+
+
+def _merged(values: Values, rows: Array, new: Values) -> Values:
+    return {key: with_rows(value, rows, new[key]) for key, value in values.items()}
+
+
+def _native(space: Space, action: Values, key: Key = ACTION) -> Any:
+    """Zero-based actions as a vector env takes them. They are copies, since it may keep or change them."""
+    if isinstance(space, spaces.Dict):
+        return {name: _native(member, action, (*key, str(name))) for name, member in space.items()}
+    if isinstance(space, spaces.Tuple):
+        return tuple(_native(member, action, (*key, str(i))) for i, member in enumerate(space))
+    value = action[key]
+    if isinstance(space, spaces.Discrete | spaces.MultiDiscrete) and space.start.any():
+        value = value + beside(np.asarray(space.start), value)
+    converted = in_type(value, np.dtype(space.dtype))
+    if converted is None:
+        raise ValueError(f"the action {on_host(value).tolist()} does not fit {space}")
+    return copy_of(converted)
