@@ -77,8 +77,7 @@ class RemoteCollector(BaseCollector):
         models_here = {name: None if _away(model) else model for name, model in self._models.items()}
         if policy is not None and (home := _away(module_of(policy))):
             self._devices = [replace(each, policy=each.policy or home) for each in self._devices]
-            policy = independent_copy(policy)
-            getattr(policy, "__self__", policy).cpu()
+            policy = _copy_on_cpu(policy)
         scheme = weight_scheme or shared_memory_scheme()
         self._sender = scheme.sender
         self._finished: deque[tuple[int, Frames]] = deque()
@@ -184,6 +183,13 @@ def _away(module: nn.Module | None) -> torch.device | None:
     """The module's device, if that is not the CPU."""
     device = device_of(module)
     return None if device is None or device.type == "cpu" else device
+
+
+def _copy_on_cpu(policy: Policy) -> Policy:
+    policy = independent_copy(policy)
+    if (module := module_of(policy)) is not None:
+        module.cpu()
+    return policy
 
 
 def _frames(reply: Frames | SharedFrames) -> Frames:

@@ -123,7 +123,8 @@ class Worker:
                 port.send(None)
             else:
                 last_word = time.monotonic()
-                frames = gatherer.collect(request.steps, between_steps=between_steps, into=block and block.tensors)
+                into = block.tensors if block else None
+                frames = gatherer.collect(request.steps, between_steps=between_steps, into=into)
                 if self.shares_memory:
                     block = _share(frames.tensors, block)
                 port.send(frames if block is None else SharedFrames(block, frames.homes))

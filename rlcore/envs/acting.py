@@ -46,6 +46,7 @@ class Actor:
         dtypes = {p.dtype for p in module.parameters() if p.is_floating_point()} if module is not None else ()
         self._dtype = next(iter(dtypes)) if len(dtypes) == 1 else None
         self._carried: list[Key] = []
+        self._blank: Tensors | None = None
         self.action_device: torch.device | None = None
         self.extras: Tensors | None = None
         """What the last call returned besides the action, and the state that it was given."""
@@ -55,16 +56,26 @@ class Actor:
 
     def warm_up(self, observed: Values) -> Values:
         """A random action. The extras are zeros, so that the frame fits the same buffer, but the state is real."""
+        if self._blank is None:
+            self._blank = self._blank_extras(observed)
+        real = {IS_INIT, *self._carried, *(("next", *key) for key in self._carried)}
         if hasattr(self._policy, "random_action"):
             action = self._act(self._policy.random_action, observed)
         else:
-            if self.extras is None or self._carried or IS_INIT in self.extras:
+            if not real.isdisjoint(self._blank):
                 self(observed)
             random = self._stepper.random_actions
             action = self._stepper.place(random.draw(observed, random.mask_keys(observed, self._keywords.get("mask"))))
-        real = {IS_INIT, *self._carried, *(("next", *key) for key in self._carried)}
-        self.extras = {key: x if key in real else torch.zeros_like(x) for key, x in (self.extras or {}).items()}
+        self.extras = self._blank | {key: x for key, x in (self.extras or {}).items() if key in real}
         return action
+
+    def _blank_extras(self, observed: Values) -> Tensors:
+        """Found by a call that leaves no trace, since a resumed run makes it at another step."""
+        state, device = self._stepper.policy_state, self._device
+        with torch.random.fork_rng([device] if device is not None and device.type == "cuda" else []):
+            self(observed)
+        self._stepper.policy_state = state
+        return {key: torch.zeros_like(value) for key, value in (self.extras or {}).items()}
 
     def _act(self, function: Callable[..., Any], observed: Values) -> Values:
         if self._takes_more:

@@ -58,7 +58,7 @@ class InfoKeys:
             if f"_{name}" in column:
                 given = given & on_host(column[f"_{name}"])
             column = column[name]
-        count, found = np.count_nonzero(rows), np.count_nonzero(given)
+        count, found = int(np.count_nonzero(rows)), int(np.count_nonzero(given))
         if found:
             column = column if found == len(rows) else rows_of(column, given)
             if isinstance(column, np.ndarray) and column.dtype == object:

@@ -99,7 +99,7 @@ class VectorPool:
         return shown | self._info_keys.of_rows(info, self._everyone, self.device)
 
     def _read_rows(self, observation: Any, info: Mapping[str, Any], rows: Array) -> Values:
-        batch = (np.count_nonzero(rows),)
+        batch = (int(np.count_nonzero(rows)),)
         shown = {x.key: fit(rows_of(_member(observation, x), rows), x, batch, self.device) for x in self._leaves}
         return shown | self._info_keys.of_rows(info, rows, self.device)
 

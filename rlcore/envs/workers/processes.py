@@ -37,7 +37,7 @@ def _cuda_has_started() -> bool:
     try:
         driver = ctypes.CDLL("libcuda.so.1", mode=os.RTLD_NOLOAD)
     except OSError:
-        return torch.cuda.is_initialized()
+        return bool(torch.cuda.is_initialized())
     # Until `cuInit` has been called, this fails and starts nothing.
     return bool(driver.cuDeviceGetCount(ctypes.byref(ctypes.c_int())) == 0)
 

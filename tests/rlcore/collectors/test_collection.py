@@ -2,6 +2,7 @@ import time
 from functools import partial
 from itertools import islice
 
+import gymnasium
 import pytest
 import torch
 from torch import nn
@@ -129,8 +130,10 @@ def test_a_failed_worker_is_named_even_while_another_keeps_delivering(kind, faul
     assert children() <= before
 
 
-def test_a_spawned_worker_takes_lambdas_and_weight_updates():
-    with SyncCollector([lambda: Counting(2)], Constant(1), frames_per_batch=3, start_method="spawn") as collector:
+def test_a_spawned_worker_takes_lambdas_ids_registered_at_run_time_and_weight_updates(monkeypatch):
+    spec = gymnasium.envs.registration.EnvSpec("Two-v0", lambda: Counting(2))
+    monkeypatch.setitem(gymnasium.registry, spec.id, spec)
+    with SyncCollector([lambda: GymEnv("Two-v0")], Constant(1), frames_per_batch=3, start_method="spawn") as collector:
         collector.update_weights(Constant(2))
         batch = next(collector)
     assert (values(batch["observation"]), values(batch["action"])) == ([[0, 1, 0]], [[2, 2, 2]])

@@ -1,8 +1,13 @@
+import ctypes
+from types import SimpleNamespace
+
 import pytest
 import torch
 
 from rlcore.collectors import AsyncCollector, Collector, SyncCollector, resolve_devices
+from rlcore.collectors.generators import drawing_from
 from rlcore.envs import GymEnv
+from rlcore.envs.workers.processes import default_start_method
 from tests.rlcore.envs.toys import Constant, Counting, values
 
 needs_cuda = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA device")
@@ -79,3 +84,39 @@ def test_cuda_collection_keeps_the_callers_weights_and_the_order_of_frames(kind,
 def test_a_cuda_policy_is_left_where_it_is():
     batch = next(Collector(GymEnv(Counting), Constant().cuda(), frames_per_batch=2))
     assert (batch["observation"].is_cuda, batch["action"].is_cuda) == (False, True)
+
+
+@pytest.mark.parametrize(("status", "method"), [(0, "spawn"), (3, "fork")], ids=["started", "only loaded"])
+def test_workers_are_spawned_once_the_driver_has_started_even_if_torch_does_not_count_it(monkeypatch, status, method):
+    monkeypatch.setattr("sys.platform", "linux")
+    monkeypatch.setattr(ctypes, "CDLL", lambda *_, **__: SimpleNamespace(cuDeviceGetCount=lambda _: status))
+    assert default_start_method() == method
+
+
+def test_a_devices_generator_is_exchanged_like_the_cpus(monkeypatch):
+    generators = {"cuda:1": "the learner's"}
+    monkeypatch.setattr(torch.cuda, "get_rng_state", generators.get)
+    monkeypatch.setattr(torch.cuda, "set_rng_state", lambda state, device: generators.update({device: state}))
+    states = {"cuda:1": "the collector's"}
+    with drawing_from(states):
+        generators["cuda:1"] += ", advanced"
+    assert (states, generators) == ({"cuda:1": "the collector's, advanced"}, {"cuda:1": "the learner's"})
+
+
+class Noise(Constant):
+    def forward(self, observation):
+        return {"action": torch.randn_like(observation), "opened": torch.tensor([torch.cuda.is_initialized()])}
+
+
+@needs_cuda
+def test_a_seed_repeats_a_cuda_policys_draws_and_leaves_the_learners_generator_alone():
+    state = torch.cuda.get_rng_state()
+    first, second = (next(Collector(Counting, Noise(), frames_per_batch=4, seed=0, device="cuda")) for _ in range(2))
+    assert torch.equal(first["action"], second["action"])
+    assert torch.equal(torch.cuda.get_rng_state(), state)
+
+
+@needs_cuda
+def test_a_worker_on_the_cpu_does_not_open_cuda_for_a_policy_that_learns_there():
+    with SyncCollector([Counting], Noise().cuda(), frames_per_batch=2, policy_device="cpu") as collector:
+        assert not next(collector)["opened"].any()

@@ -175,14 +175,37 @@ def test_atari_pixels_come_through_shared_memory():
     assert not torch.equal(frames[:, 0], frames[:, -1])
 
 
-def test_fractions_are_not_cut_off_to_fit_an_integer_space():
-    class Scaled(Counting):
-        def __init__(self):
-            super().__init__()
-            self.observation_space = gymnasium.spaces.Box(0, 255, (1,), np.uint8)
+class Showing(gymnasium.Env):
+    """Shows zeros at first, and then `later`: at a step, or at the second reset."""
 
-        def reset(self, *, seed=None, options=None):
-            return np.array([0.5]), {}
+    def __init__(self, space, later, at):
+        self.observation_space, self.action_space = space, spaces.Discrete(2)
+        zeros = np.zeros(space.shape, np.float32)
+        self.at_resets, self.at_steps = iter([zeros, later]), later if at == "step" else zeros
 
-    with pytest.raises(ValueError, match="float64 values that do not fit its space's uint8"):
-        GymEnv(Scaled).reset()
+    def reset(self, *, seed=None, options=None):
+        return next(self.at_resets), {}
+
+    def step(self, action):
+        return self.at_steps, 0.0, True, False, {}
+
+
+@pytest.mark.parametrize("at", ["step", "reset"])
+@pytest.mark.parametrize(
+    ("space", "later", "message"),
+    [
+        (spaces.Box(0, 255, (2,), np.uint8), np.float32([0.25, 1]), "float32 values that do not fit its space's uint8"),
+        (spaces.Box(0, 255, (2,), np.uint8), np.int64([300, 1]), "int64 values that do not fit"),
+        (spaces.Box(0, 255, (2,), np.uint8), [np.nan, 1], "float64 values that do not fit"),
+        (spaces.Discrete(3), 1.5, "do not fit its space's int64"),
+        (spaces.Box(0, 9, (2,)), np.float32(4), r"shape \(\), but its space says \(2,\)"),
+    ],
+)
+def test_no_observation_is_cut_or_spread_to_fit_its_space(space, later, message, at):
+    with pytest.raises(ValueError, match=message):
+        GymEnv(partial(Showing, space, later, at)).rollout(2)
+
+
+def test_whole_numbers_of_another_type_fit_an_integer_space():
+    env = GymEnv(partial(Showing, spaces.Box(0, 255, (2,), np.uint8), [3.0, 255.0], "step"))
+    assert env.rollout(1)["next", "observation"].tolist() == [[[3, 255]]]

@@ -6,16 +6,20 @@ import torch
 from gymnasium import spaces
 
 from rlcore.envs import (
+    ClipAction,
     EpisodeReturn,
     FlattenObservation,
     FrameStack,
     GymEnv,
     ObservationNorm,
     RescaleAction,
+    RewardNorm,
     RewardScale,
     StepCounter,
+    Transform,
 )
 from tests.rlcore.envs.toys import Counting, Echo, values
+from tests.rlcore.modules.devices import DEVICES, OneDevice
 
 UNEVEN = [Counting, partial(Counting, 2, terminates=True)]
 
@@ -120,3 +124,52 @@ def test_a_transform_cannot_serve_two_open_envs():
 def test_a_transform_that_does_not_fit_says_why(space, transform, message):
     with pytest.raises((KeyError, ValueError), match=message):
         GymEnv(partial(Echo, space), transforms=[transform()])
+
+
+def test_clip_action_bounds_what_the_env_gets_and_not_what_is_stored():
+    env = GymEnv(partial(Echo, spaces.Box(np.float32([-1, 0]), np.float32([1, np.inf]))), transforms=[ClipAction()])
+    step = env.step(torch.tensor([[-3.0, 7.0]]))
+    assert (step["action"].tolist(), step["next", "observation"].tolist()) == ([[-3, 7]], [[-1, 7]])
+
+
+def test_reward_norm_divides_by_the_spread_of_discounted_sums_that_restart_with_each_episode():
+    norm = RewardNorm(gamma=0.5, clip=5)
+    env = GymEnv(Counting, transforms=[norm])
+    sums = [1, 1.5, 1.75, 1, 1.5]
+    expected = [5, *(min(5, 1 / np.std(sums[:seen])) for seen in range(2, 6))]
+    assert values(env.rollout(5)["next", "reward"])[0] == pytest.approx(expected)
+    norm.frozen = True
+    assert values(env.rollout(2)["next", "reward"])[0] == pytest.approx([expected[-1]] * 2)
+
+
+def test_two_normalisers_keep_their_raw_values_apart_or_are_refused():
+    def build(second_key):
+        space = spaces.Dict(a=spaces.Box(0, 99, (1,)), b=spaces.Box(0, 99, (1,)))
+        first = ObservationNorm(key=("observation", "a"), keep_raw=True)
+        second = ObservationNorm(key=("observation", "b"), keep_raw=True, raw_key=second_key)
+        return GymEnv(partial(Echo, space), transforms=[first, second])
+
+    after = build("raw_b").step({"a": torch.tensor([[3.0]]), "b": torch.tensor([[70.0]])})["next"]
+    assert (after["raw_observation"].item(), after["raw_b"].item()) == (3, 70)
+    with pytest.raises(ValueError, match="a raw_key of its own"):
+        build("raw_observation")
+
+
+@pytest.mark.parametrize("device", DEVICES)
+def test_a_normaliser_on_a_device_is_updated_from_there_or_from_the_cpu(device):
+    norm = ObservationNorm((2,)).to(device)
+    with OneDevice():
+        for source in ("cpu", device):
+            norm.update(torch.ones(3, 2, device=source))
+        assert norm(torch.ones(2, device=device)).device.type == norm.count.device.type == device
+    assert device == "meta" or (norm.count.item(), norm.mean.tolist()) == (6, [1, 1])
+
+
+def test_a_transform_that_makes_fractions_of_whole_numbers_must_change_the_space():
+    class Halved(Transform):
+        def on_step(self, data):
+            data["observation",] = data["observation",] / 2
+
+    env = GymEnv(partial(Echo, spaces.Box(0, 255, (1,), np.uint8)), transforms=[Halved()])
+    with pytest.raises(ValueError, match="float64 values that do not fit its space's uint8"):
+        env.step(torch.tensor([[3]]))
