@@ -15,7 +15,7 @@ SLOW := actions bench_core/measure docs/test_examples.py evaluation examples tes
 unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: run test quick pytest test-peers test-inductor lint format
-.PHONY: accuracy replay history-accuracy shift-accuracy peers growth scale learn
+.PHONY: accuracy replay history-accuracy shift-accuracy peers fast-paths gpu growth scale learn
 
 run: .venv/suite.installed
 	$(BIN)/bench compare HEAD~1 --budget 3m -- bench_suite -m quick
@@ -66,6 +66,12 @@ shift-accuracy: .venv/dev.installed
 
 peers: .venv/peers.installed
 	$(BIN)/python -m evaluation.peers $(ARGS)
+
+fast-paths: .venv/peers.installed
+	$(BIN)/python -m evaluation.fast_paths $(ARGS)
+
+gpu: .venv/dev.installed .venv/peers.installed
+	$(BIN)/python -m evaluation.gpu $(ARGS)
 
 growth: .venv/dev.installed
 	$(BIN)/python -m evaluation.growth
