@@ -87,6 +87,12 @@ def duration(seconds: float) -> str:
     return f"{rounded / size:g} {unit}"
 
 
+def spread(seconds: Sequence[float]) -> str:
+    """The median ± half the interquartile range."""
+    low, middle, high = np.percentile(seconds, [25, 50, 75])
+    return f"{duration(middle)} ±{(high - low) / 2 / middle:.0%}"
+
+
 def _library(contender: str) -> str:
     return contender.partition(" (")[0]
 
@@ -95,8 +101,7 @@ def _cell(row: Measured, library: str) -> str:
     parts = []
     for name, seconds in row.seconds.items():
         if _library(name) == library:
-            low, middle, high = np.percentile(seconds, [25, 50, 75])
             variant = name.removeprefix(library).strip(" ()")
-            parts.append(f"{variant} {duration(middle)} ±{(high - low) / 2 / middle:.0%}".lstrip())
+            parts.append(f"{variant} {spread(seconds)}".lstrip())
     ratio = f" → {row.ratio(library):.2f}×" if parts and library != OURS else ""
     return ", ".join(parts) + ratio

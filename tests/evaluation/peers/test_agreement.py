@@ -1,12 +1,12 @@
 """rlcore's results against its peers', by the checks that `make peers` makes before it times anything."""
 
-import importlib
 from dataclasses import replace
 from functools import partial
 
 import pytest
 import torch
 
+from evaluation.peers.__main__ import cases_of as cases_by_name
 from evaluation.peers.__main__ import families
 from evaluation.peers.harness.timing import measure
 from rlcore.losses import SACLoss
@@ -18,7 +18,7 @@ FAMILIES = [family for family in families() if family != "losses_compiled"]
 
 def cases_of(family):
     try:
-        return importlib.import_module(f"evaluation.peers.{family}").cases()
+        return cases_by_name(family)
     except ModuleNotFoundError as error:
         require_module(error.name)
         raise
@@ -35,6 +35,12 @@ def test_every_case_agrees(family, subtests, monkeypatch, request):
         with subtests.test(case.name):
             torch.manual_seed(0)
             measure(replace(case, rounds=0))
+
+
+def test_the_cases_for_a_gpu_agree_on_the_cpu():
+    gae, _, sample, dqn, *_ = cases_of("cpu")
+    for case in (gae, sample, dqn):
+        measure(replace(case, rounds=0))
 
 
 def test_all_ten_losses_are_among_the_cases():
