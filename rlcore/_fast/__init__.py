@@ -13,7 +13,8 @@ VARIABLE = "RLCORE_FAST_OFF"
 PATHS = {
     "mlp": "An MLP's forward and backward pass as one kernel each",
     "relu-zeros": "Within that kernel, skipping the terms that ReLU has made zero",
-    "adam": "ClippedAdam's direct call of torch's fused kernel",
+    "adam": "ClippedAdam's clipping and step as one kernel",
+    "ppo": "PPO's actor term for a categorical policy, and its gradient, as one kernel",
     "estimators": "The estimators as compiled loops",
     "numpy-policy": "A collector's small nn.Sequential networks in NumPy",
 }
