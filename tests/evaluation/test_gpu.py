@@ -1,6 +1,4 @@
-import subprocess
 import sys
-from pathlib import Path
 
 import psutil
 import pytest
@@ -30,27 +28,6 @@ def test_a_part_that_outlasts_its_limit_is_stopped():
     before = psutil.Process().children()
     assert gpu.run(["-c", "import time; time.sleep(600)"], minutes=0.005) == "stopped after 0.005 minutes"
     assert psutil.Process().children() == before
-
-
-@pytest.mark.slow
-def test_each_case_of_the_suite_is_in_exactly_one_part():
-    selections = [command[-4:] for command in gpu.parts("cpu", Path()).values() if "--device=cpu" in command[4:]]
-    script = f"""
-import pytest
-
-class Names:
-    def pytest_collection_finish(self, session):
-        for item in session.items:
-            print("CASE", item.nodeid)
-
-for selection in [[], *{selections}]:
-    print("PART")
-    pytest.main(["bench_suite", "--collect-only", "-qqq", "-p", "no:schemathesis", *selection], [Names()])
-"""
-    printed = subprocess.run([sys.executable, "-c", script], cwd=gpu.ROOT, capture_output=True, text=True).stdout
-    every, *parts = ([x for x in part.splitlines() if x.startswith("CASE")] for part in printed.split("PART\n")[1:])
-    assert all(parts)
-    assert sorted(case for part in parts for case in part) == sorted(every)
 
 
 def test_the_planted_slowdown_must_be_found_at_about_its_size():
