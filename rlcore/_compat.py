@@ -7,14 +7,13 @@ function here takes a public route, which is slower and gives the same result.
 import importlib
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
-from typing import Any, NamedTuple
+from typing import Any
 
 import torch
 from tensordict import TensorDict
 from torch import Tensor, nn
 from torch.autograd import forward_ad
 from torch.nn.modules import module as torch_module
-from torch.optim.adam import adam
 
 PROBED: set[str] = set()
 WORKING: set[str] = set()
@@ -150,51 +149,12 @@ def lerp_each(targets: list[Tensor], sources: list[Tensor], weight: float) -> No
         target.lerp_(source, weight)
 
 
-def norm_each(tensors: list[Tensor]) -> Sequence[Tensor]:
-    """The Euclidean norm of each tensor."""
-    if "foreach" in WORKING:
-        return torch._foreach_norm(tensors)
-    return [torch.linalg.vector_norm(tensor) for tensor in tensors]
-
-
 @_probe("foreach")
 def _() -> bool:
     tensors = [_vector(0, 0)]
     copy_each(tensors, [_vector(4, 4)])
     lerp_each(tensors, [_vector(0, 4)], 0.25)
-    return norm_each(tensors)[0].item() == 5
-
-
-class AdamTensors(NamedTuple):
-    """Parameters of one device and dtype, and their state. Each is laid out in memory like its parameter."""
-
-    parameters: list[Tensor]
-    grads: list[Tensor]
-    means: list[Tensor]
-    squares: list[Tensor]
-    steps: list[Tensor]
-
-
-def adam_step(tensors: AdamTensors, group: Mapping[str, Any], divisor: Tensor | None, *, direct: bool) -> None:
-    """Divide the gradients by `divisor`, and take a step with the `lr`, `betas` and `eps` of `group`."""
-    parameters, grads, means, squares, steps = tensors
-    settings = {"lr": group["lr"], "beta1": group["betas"][0], "beta2": group["betas"][1], "eps": group["eps"]}
-    settings |= {"weight_decay": 0.0, "amsgrad": False, "maximize": False, "grad_scale": divisor}
-    if not (direct and "adam" in WORKING):
-        adam(parameters, grads, means, squares, [], steps, fused=True, **settings)
-        return
-    if steps[0].is_cpu:  # There a number would be wrapped in a tensor anew for each count. A GPU refuses this tensor.
-        torch._foreach_add_(steps, torch.ones((), device="cpu"), alpha=1)
-    else:
-        torch._foreach_add_(steps, 1)
-    torch._fused_adam_(parameters, grads, means, squares, [], steps, **settings)
-
-
-@_probe("adam")
-def _() -> bool:
-    tensors = AdamTensors([_vector(1)], [_vector(8)], [_vector(0)], [_vector(0)], [_vector(0)[0]])
-    adam_step(tensors, {"lr": 0.25, "betas": (0.5, 0.75), "eps": 0.0}, _vector(2)[0], direct=True)
-    return [column[0].item() for column in tensors] == [0.75, 4, 2, 4, 1]
+    return tensors[0].tolist() == [3, 4]
 
 
 # tensordict

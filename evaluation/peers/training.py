@@ -1,79 +1,31 @@
-"""Wall time for the same training steps as Stable-Baselines3, with RL Baselines3 Zoo's settings.
+"""Wall time for the same training steps as Stable-Baselines3 and sb3-contrib, with RL Baselines3 Zoo's settings.
 
-Both sides run torch's fused Adam kernel. Building the networks, envs and buffers is not timed.
+The peers run torch's fused Adam kernel. Building the networks, envs and buffers is not timed.
 """
 
 from collections.abc import Callable
 from contextlib import ExitStack
 from functools import partial
-from typing import NamedTuple
+from typing import Any
 
+import sb3_contrib
 import stable_baselines3 as sb3
 import torch
 from stable_baselines3.common.base_class import BaseAlgorithm
 from stable_baselines3.common.env_util import make_vec_env
 
+from evaluation import trainings
 from evaluation.peers.harness import Case, Contest, Fresh, Target
-from rlcore.buffers import ReplayBuffer, TensorStorage
-from rlcore.collectors import Collector
-from rlcore.envs import GymEnv
-from rlcore.estimators import gae
-from rlcore.losses import PPOLoss, SACLoss
-from rlcore.modules import MLP, CategoricalActor, ClippedAdam, Critic, CriticEnsemble, TanhNormalActor
+from evaluation.trainings import Training, Work
 
-PPO_STEPS, SAC_STEPS = 25_600, 1_500
+PPO_STEPS, RECURRENT_STEPS, SAC_STEPS = 25_600, 2_048, 1_500
+LSTM_WIDTH = 256  # sb3-contrib's default.
 
 
-class Work(NamedTuple):
-    """What a run did, read back from its envs and its optimizer."""
-
-    env_steps: int
-    updates: int
-    trained_weights: int
-
-
-Training = Callable[[], Work]
-
-
-def _work(env_steps: int, *optimizers: torch.optim.Optimizer) -> Work:
-    states = {parameter: state for optimizer in optimizers for parameter, state in optimizer.state.items()}
-    assert all(parameter.isfinite().all() for parameter in states)
-    (updates,) = {int(state["step"]) for state in states.values()}
-    return Work(env_steps, updates, sum(parameter.numel() for parameter in states))
-
-
-def _our_ppo() -> Training:
-    actor, value = CategoricalActor(MLP(4, 2)), MLP(4, 1)
-    loss = PPOLoss(actor, value, normalize_advantage=True)
-    optimizer = ClippedAdam(loss.parameters(), lr=1e-3, eps=1e-5, max_grad_norm=0.5)
-    env = GymEnv("CartPole-v1", num_envs=8, seed=0)
-    collector = Collector(env, actor, frames_per_batch=256, total_frames=PPO_STEPS)
-
-    def train() -> Work:
-        with collector:
-            for batch in collector:
-                after = batch["next"]
-                with torch.no_grad():
-                    values = value(batch["observation"]), value(after["observation"])
-                ends = {"done": after["done"], "terminated": after["terminated"]}
-                estimates = gae(after["reward"], *values, **ends, gamma=0.98, lmbda=0.8)
-                batch["advantage"], batch["value_target"] = estimates
-                remaining = 1 - collector.frames / PPO_STEPS
-                optimizer.param_groups[0]["lr"], loss.clip = 1e-3 * remaining, 0.2 * remaining
-                for _ in range(20):
-                    optimizer.zero_grad()
-                    loss(batch).total.backward()
-                    optimizer.step()
-                collector.update_weights()
-        return _work(collector.frames, optimizer)
-
-    return train
-
-
-def _their_ppo() -> Training:
-    model = sb3.PPO(
-        "MlpPolicy",
-        make_vec_env("CartPole-v1", n_envs=8, seed=0),
+def _ppo(steps: int, algorithm: Any, policy: str, env: Any, **networks: int) -> Training:
+    model = algorithm(
+        policy,
+        make_vec_env(env, n_envs=8, seed=0),
         n_steps=32,
         batch_size=256,
         n_epochs=20,
@@ -81,69 +33,63 @@ def _their_ppo() -> Training:
         gae_lambda=0.8,
         learning_rate=lambda remaining: 1e-3 * remaining,
         clip_range=lambda remaining: 0.2 * remaining,
-        policy_kwargs={"optimizer_kwargs": {"eps": 1e-5, "fused": True}},
+        policy_kwargs={"optimizer_kwargs": {"eps": 1e-5, "fused": True}, **networks},
         device="cpu",
     )
-    return partial(_learn, model, PPO_STEPS, model.policy.optimizer)
+    return partial(_learn, model, steps, model.policy.optimizer)
 
 
-def _our_sac() -> Training:
-    network = partial(MLP, hidden=(256, 256), activation=torch.nn.ReLU)
-    actor = TanhNormalActor(network(3, 2), low=-2.0, high=2.0)
-    loss = SACLoss(actor, CriticEnsemble([Critic(network(4, 1)) for _ in range(2)]))
-    optimizer = ClippedAdam(loss.parameters(), lr=1e-3)
-    buffer = ReplayBuffer(TensorStorage(1_000_000), batch_size=256)
-    env = GymEnv("Pendulum-v1", seed=0)
-    collector = Collector(env, actor, frames_per_batch=1, total_frames=SAC_STEPS, random_frames=100)
-
-    def train() -> Work:
-        with collector:
-            for step in collector:
-                buffer.extend(step.select("observation", "action", "next"))
-                if collector.frames > 100:
-                    optimizer.zero_grad()
-                    loss(buffer.sample()).total.backward()
-                    optimizer.step()
-                    loss.update_targets(tau=0.005)
-                    collector.update_weights()
-        return _work(collector.frames, optimizer)
-
-    return train
+def their_ppo(steps: int) -> Training:
+    return _ppo(steps, sb3.PPO, "MlpPolicy", "CartPole-v1")
 
 
-def _their_sac() -> Training:
+def their_recurrent_ppo(steps: int, width: int) -> Training:
+    return _ppo(steps, sb3_contrib.RecurrentPPO, "MlpLstmPolicy", trainings.positions_only, lstm_hidden_size=width)
+
+
+def their_sac(steps: int) -> Training:
     settings = {"optimizer_kwargs": {"fused": True}}
     model = sb3.SAC("MlpPolicy", "Pendulum-v1", learning_rate=1e-3, policy_kwargs=settings, device="cpu")
     optimizers = model.actor.optimizer, model.critic.optimizer, model.ent_coef_optimizer
-    return partial(_learn, model, SAC_STEPS, *optimizers)
+    return partial(_learn, model, steps, *optimizers)
 
 
 def _learn(model: BaseAlgorithm, steps: int, *optimizers: torch.optim.Optimizer) -> Work:
     model.learn(steps)
     model.env.close()
-    return _work(model.num_timesteps, *optimizers)
+    return trainings.work_done(model.num_timesteps, *optimizers)
 
 
-def _contest(ours: Callable[[], Training], theirs: Callable[[], Training], _: ExitStack) -> Contest:
+def _case(
+    name: str,
+    ours: Callable[..., Training],
+    theirs: Callable[..., Training],
+    sizes: tuple[int, ...],
+    target: Target,
+    rounds: int,
+) -> Case:
     def check(work: dict[str, Work]) -> None:
-        assert work["rlcore"] == work["Stable-Baselines3"], work
+        assert work["rlcore"] == work[target.peer], work
 
-    sides = {"rlcore": ours, "Stable-Baselines3": theirs}
-    return Contest({name: Fresh(lambda train: train(), build) for name, build in sides.items()}, check)
+    def contest(_: ExitStack) -> Contest:
+        sides = {"rlcore": ours, target.peer: theirs}
+        return Contest(
+            {side: Fresh(lambda train: train(), partial(build, *sizes)) for side, build in sides.items()}, check
+        )
+
+    return Case(f"{name}, {sizes[0]:,} steps", contest, (target,), rounds=rounds)
 
 
 def cases() -> list[Case]:
     return [
-        Case(
-            f"PPO on CartPole, {PPO_STEPS:,} steps",
-            partial(_contest, _our_ppo, _their_ppo),
-            (Target("Stable-Baselines3", 2),),
-            rounds=11,
+        _case("PPO on CartPole", trainings.ppo, their_ppo, (PPO_STEPS,), Target("Stable-Baselines3", 2.5), 11),
+        _case(
+            "Recurrent PPO on CartPole without velocities",
+            trainings.recurrent_ppo,
+            their_recurrent_ppo,
+            (RECURRENT_STEPS, LSTM_WIDTH),
+            Target("sb3-contrib", 2),
+            5,
         ),
-        Case(
-            f"SAC on Pendulum, {SAC_STEPS:,} steps",
-            partial(_contest, _our_sac, _their_sac),
-            (Target("Stable-Baselines3", 1.3),),
-            rounds=5,
-        ),
+        _case("SAC on Pendulum", trainings.sac, their_sac, (SAC_STEPS,), Target("Stable-Baselines3", 1.6), 5),
     ]

@@ -1,9 +1,7 @@
 """A chain of linear layers and activations: one fused kernel where that is safe and faster, else torch."""
 
 from collections.abc import Sequence
-from functools import cache, lru_cache
-from importlib import import_module
-from types import ModuleType
+from functools import lru_cache
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
@@ -12,7 +10,8 @@ from numpy.typing import NDArray
 from torch import Tensor
 from torch.nn import functional
 
-from rlcore import _compat, _fast
+from rlcore import _fast
+from rlcore._fast.memory import address, is_watched, kernels
 
 Activation = Literal["tanh", "relu"]
 
@@ -20,7 +19,6 @@ _HAS_WIDE_VECTORS = torch.backends.cpu.get_cpu_capability() in ("AVX2", "AVX512"
 _MIN_ROWS = 16  # With fewer, as when acting, there is too little to gain to load numba for it.
 _MAX_WIDTH = 512  # Beyond this, BLAS's packing pays.
 _MAX_SERIAL_WORK = 2**25  # A layer's multiplications times the idle threads, beyond which threads win.
-_ORDINARY = (torch.nn.Parameter, Tensor)
 
 
 class _Plan(NamedTuple):
@@ -37,13 +35,19 @@ def dense(x: Tensor, parameters: Sequence[Tensor], activation: Activation) -> Te
     One network: `x` is `[rows, in]`, weights are `[out, in]` and biases `[out]`. For N networks the
     parameters and the result have a leading axis of size N, and so has `x` unless they all read it.
     """
-    plan = _plan(x, parameters) if not _is_watched() and _fast.enabled("mlp") else None
+    if not _HAS_WIDE_VECTORS or is_watched() or x.shape[-2] < _MIN_ROWS or not _fast.enabled("mlp"):
+        return _plain(x, parameters, activation)
+    # The kernel trusts its addresses, so every tensor is checked.
+    x, addresses = x.contiguous() if x.layout is torch.strided else x, [address(parameter) for parameter in parameters]
+    if 0 in addresses or not address(x):
+        return _plain(x, parameters, activation)
+    plan = _plan(torch.get_num_threads(), x.shape, *[parameter.shape for parameter in parameters])
     if plan is None:
         return _plain(x, parameters, activation)
     if torch.is_grad_enabled() and (x.requires_grad or any(p.requires_grad for p in parameters)):
-        output: Tensor = _Fused.apply(plan, activation, x.contiguous(), *parameters)  # type: ignore[no-untyped-call]
+        output: Tensor = _Fused.apply((plan, activation, addresses), x, *parameters)  # type: ignore[no-untyped-call]
         return output
-    return _forward(plan, activation, x.contiguous(), parameters, 0)[0]
+    return _forward(plan, activation, addresses, x, 0)[0]
 
 
 def _plain(x: Tensor, parameters: Sequence[Tensor], activation: Activation) -> Tensor:
@@ -58,35 +62,9 @@ def _plain(x: Tensor, parameters: Sequence[Tensor], activation: Activation) -> T
     return x
 
 
-def _is_watched() -> bool:
-    """Whether a tracer or a transform needs to see each torch operation."""
-    return (
-        torch.compiler.is_compiling()
-        or torch.is_autocast_enabled("cpu")
-        or torch.jit.is_tracing()  # type: ignore[attr-defined, no-untyped-call]
-        or _compat.is_transformed()
-    )
-
-
-def _is_float_memory(tensor: Tensor) -> bool:
-    try:
-        return type(tensor) in _ORDINARY and tensor.dtype is torch.float32 and tensor.is_cpu and tensor.data_ptr() != 0
-    except RuntimeError:  # A sparse or batched tensor has no memory of its own.
-        return False
-
-
-def _plan(x: Tensor, parameters: Sequence[Tensor]) -> _Plan | None:
-    """None unless the kernel suits this call. It trusts its addresses, so every tensor is checked."""
-    if not (_HAS_WIDE_VECTORS and x.shape[-2] >= _MIN_ROWS and _is_float_memory(x)):
-        return None
-    for parameter in parameters:
-        if not (_is_float_memory(parameter) and parameter.is_contiguous()):
-            return None
-    return _plan_shapes(torch.get_num_threads(), x.shape, *[parameter.shape for parameter in parameters])
-
-
 @lru_cache(maxsize=256)
-def _plan_shapes(threads: int, x: torch.Size, *parameters: torch.Size) -> _Plan | None:
+def _plan(threads: int, x: torch.Size, *parameters: torch.Size) -> _Plan | None:
+    """None unless the kernel suits these shapes."""
     stack, rows, widths = parameters[0][:-2], x[-2], [x[-1]]
     if len(stack) > 1 or x[:-2] not in ((), stack):
         return None
@@ -100,20 +78,15 @@ def _plan_shapes(threads: int, x: torch.Size, *parameters: torch.Size) -> _Plan 
     return _Plan(np.array(widths), stack.numel(), rows, hidden_size, (*stack, rows, widths[-1]))
 
 
-@cache
-def _kernels() -> ModuleType:
-    return import_module("rlcore._fast.kernels")
-
-
 def _forward(
-    plan: _Plan, activation: Activation, x: Tensor, parameters: Sequence[Tensor], hidden: int
+    plan: _Plan, activation: Activation, addresses: list[int], x: Tensor, hidden: int
 ) -> tuple[Tensor, tuple[Any, ...]]:
     """The output, and the arguments that both kernels start with."""
-    addresses = np.array([parameter.data_ptr() for parameter in parameters])
     rows = plan.groups, plan.rows, x.data_ptr(), x.ndim == 2
-    arguments = plan.widths, addresses, activation == "tanh", *rows, hidden
+    skip_zeros = activation == "relu" and _fast.enabled("relu-zeros")
+    arguments = plan.widths, np.array(addresses), activation == "tanh", skip_zeros, *rows, hidden
     output = x.new_empty(plan.output_shape)
-    _kernels().forward(*arguments, output.data_ptr())
+    kernels("kernels").forward(*arguments, output.data_ptr())
     return output, arguments
 
 
@@ -123,24 +96,25 @@ def _memory(tensors: Sequence[Tensor]) -> list[tuple[int, int]]:
 
 class _Fused(torch.autograd.Function):
     @staticmethod
-    def forward(ctx: Any, plan: _Plan, activation: Activation, x: Tensor, *parameters: Tensor) -> Tensor:
+    def forward(ctx: Any, call: tuple[_Plan, Activation, list[int]], x: Tensor, *parameters: Tensor) -> Tensor:
+        plan, activation, addresses = call
         hidden = x.new_empty(plan.hidden_size)
         ctx.save_for_backward(hidden, x, *parameters)
         ctx.activation, ctx.memory = activation, _memory((hidden, x, *parameters))
-        output, ctx.arguments = _forward(plan, activation, x, parameters, hidden.data_ptr())
+        output, ctx.arguments = _forward(plan, activation, addresses, x, hidden.data_ptr())
         return output
 
     @staticmethod
     def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
-        saved, needed = ctx.saved_tensors, ctx.needs_input_grad[2:]
+        saved, needed = ctx.saved_tensors, ctx.needs_input_grad[1:]
+        grad = grad.contiguous() if grad.layout is torch.strided else grad
         # The memory has moved if saved tensors were offloaded or recomputed, or `.data` was assigned.
-        if torch.is_grad_enabled() or _is_watched() or not _is_float_memory(grad) or _memory(saved) != ctx.memory:
-            return None, None, *_plain_gradients(grad, saved[1], saved[2:], needed, ctx.activation)
-        grad = grad.contiguous()
+        if torch.is_grad_enabled() or is_watched() or not address(grad) or _memory(saved) != ctx.memory:
+            return None, *_plain_gradients(grad, saved[1], saved[2:], needed, ctx.activation)
         grads = [torch.empty_like(t) if need else None for t, need in zip(saved[1:], needed, strict=True)]
         targets = np.array([0 if tensor is None else tensor.data_ptr() for tensor in grads])
-        _kernels().backward(*ctx.arguments, grad.data_ptr(), targets)
-        return None, None, *grads
+        kernels("kernels").backward(*ctx.arguments, grad.data_ptr(), targets)
+        return None, *grads
 
 
 def _plain_gradients(

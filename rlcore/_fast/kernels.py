@@ -5,7 +5,7 @@ as the product before it, and Python costs as much again. Here a block of rows p
 layer while it is in the cache.
 
 The kernels take raw addresses and check nothing; `rlcore._fast.dense` is their only caller.
-Numba's cache watches this file alone, so touch it after editing `vectors.py`.
+Numba's cache watches this file alone, so touch it and `update_kernels.py` after editing `vectors.py`.
 """
 
 from collections.abc import Callable
@@ -19,10 +19,13 @@ from numpy.typing import NDArray
 from rlcore._fast.vectors import (
     LANES,
     NARROW_ROWS,
+    SQUARE,
     WIDE_ROWS,
     WIDE_VECTORS,
+    copy_row,
     float_pointer,
     narrow_tile,
+    sparse_row,
     sum_rows,
     transpose_block,
     wide_tile,
@@ -32,8 +35,9 @@ Addresses = NDArray[np.int64]
 
 _WIDE = LANES * WIDE_VECTORS
 _BLOCK = 256  # Rows, and terms of a sum, that are worked on at a time.
-_PANEL_BYTES = 4 * _BLOCK * 64  # Room for the widest tile of any processor.
-_LEAST_PRUNED = 96 * 96  # The weights in a layer from which looking for its dead units pays.
+_MOST_SPARSE_ROWS = 512
+_PANEL_BYTES = 4 * SQUARE * (SQUARE + _MOST_SPARSE_ROWS)  # Room for a sparse tile and its rows, or for any dense tile.
+_SPARSE = 0.65 * 8 / LANES  # The share of nonzero terms under which skipping pays. Wider vectors gain less by it.
 
 # tanh x = x P(x²) / Q(x²): a minimax fit on [0, 9], with a relative error of 2.2e-8 before rounding.
 _P1, _P2, _P3, _P4 = map(np.float32, (0.133839804, 0.0034989962, 2.06612647e-05, 1.3419825e-08))
@@ -41,7 +45,8 @@ _Q1, _Q2, _Q3, _Q4 = map(np.float32, (0.467173019, 0.0258902068, 0.000329103858,
 _ZERO, _ONE, _SATURATED = map(np.float32, (0, 1, 9))
 
 
-def _kernel(function: Callable[..., Any]) -> Callable[..., Any]:
+def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
+    """Compile `function` on first use."""
     options: dict[str, Any] = {"nogil": True, "fastmath": {"contract"}, "error_model": "numpy"}
     try:
         compiled = njit(function, cache=True, **options)
@@ -50,8 +55,32 @@ def _kernel(function: Callable[..., Any]) -> Callable[..., Any]:
     return cast(Callable[..., Any], compiled)
 
 
-@_kernel
-def _product(
+@kernel
+def _is_sparse(address: int, rows: int, terms: int, columns: int) -> bool:
+    """Whether these rows suit `_sparse_product`, going by the first few. ReLU leaves half its units or more at zero."""
+    if rows % SQUARE or terms % SQUARE or columns % SQUARE or terms > _MOST_SPARSE_ROWS:
+        return False
+    values, nonzero = carray(float_pointer(address), 16 * terms), 0
+    for i in range(len(values)):
+        nonzero += values[i] != _ZERO
+    return nonzero < _SPARSE * len(values)
+
+
+@kernel
+def _pack(source: int, row_stride: int, column_stride: int, rows: int, target: int) -> None:
+    """Copy `rows × SQUARE` elements so that they are contiguous. One of the strides is 1."""
+    if column_stride == 1:
+        for i in range(rows):
+            copy_row((source + 4 * i * row_stride, target + 4 * i * SQUARE))
+        return
+    for j in range(0, SQUARE, LANES):
+        for i in range(0, rows, LANES):
+            block, place = source + 4 * (j * column_stride + i), target + 4 * (i * SQUARE + j)
+            transpose_block((LANES, LANES, block, 4 * column_stride, place, 4 * SQUARE))
+
+
+@kernel
+def _sparse_product(
     shape: tuple[int, int, int],
     a: tuple[int, int, int],
     b: tuple[int, int, int],
@@ -59,10 +88,35 @@ def _product(
     addend: tuple[int, int],
     panel: int,
 ) -> None:
+    """`_product` for an `a` with many zeros, where every size is a multiple of `SQUARE`."""
+    rows, depth, columns = shape
+    strip = panel + 4 * SQUARE * SQUARE
+    for k in range(0, depth, SQUARE):
+        d, d_row = (c, columns) if k else addend
+        _pack(a[0] + 4 * k * a[2], a[1], a[2], rows, strip)
+        for j in range(0, columns, SQUARE):
+            _pack(b[0] + 4 * (k * b[1] + j * b[2]), b[1], b[2], SQUARE, panel)
+            for i in range(rows):
+                sparse_row((strip + 4 * i * SQUARE, panel, c + 4 * (i * columns + j), d + 4 * (i * d_row + j)))
+
+
+@kernel
+def _product(
+    shape: tuple[int, int, int],
+    a: tuple[int, int, int],
+    b: tuple[int, int, int],
+    c: int,
+    addend: tuple[int, int],
+    panel: int,
+    sparse: bool,
+) -> None:
     """`c = a @ b + addend`, for a `shape` of (rows, terms, columns).
 
     An operand is its address and its strides, in elements. One of `b`'s is 1, and `c` is contiguous.
     """
+    if sparse:
+        _sparse_product(shape, a, b, c, addend, panel)
+        return
     rows, depth, columns = shape
     a_row, a_column, c_row = 4 * a[1], 4 * a[2], 4 * columns
     for k in range(0, depth, _BLOCK):
@@ -88,13 +142,14 @@ def _product(
             j += width
 
 
-@_kernel
+@kernel
 def _activate(address: int, count: int, tanh: bool) -> None:
     """The comparisons are written so that NaN stays NaN."""
     values = carray(float_pointer(address), count)
     if not tanh:
         for i in range(count):
-            values[i] = _ZERO if values[i] < _ZERO else values[i]
+            # Storing the value back unchanged would compile to a masked store, which is slow on AMD processors.
+            values[i] = _ZERO if values[i] < _ZERO else values[i] + _ZERO
         return
     for i in range(count):
         x = values[i]
@@ -108,7 +163,7 @@ def _activate(address: int, count: int, tanh: bool) -> None:
         values[i] = -_ONE if y < -_ONE else y
 
 
-@_kernel
+@kernel
 def _multiply_by_slope(address: int, activated: int, count: int, tanh: bool) -> None:
     grad, y = carray(float_pointer(address), count), carray(float_pointer(activated), count)
     if tanh:
@@ -119,61 +174,13 @@ def _multiply_by_slope(address: int, activated: int, count: int, tanh: bool) -> 
             grad[i] = _ZERO if y[i] <= _ZERO else grad[i]
 
 
-@_kernel
+@kernel
 def _add_rows(address: int, rows: int, columns: int, target: int, addend: int) -> None:
     for j in range(0, columns, LANES):
         sum_rows((rows, columns - j, address + 4 * j, 4 * columns, target + 4 * j, addend + 4 * j))
 
 
-@_kernel
-def _live_units(grad: int, rows: int, columns: int) -> Addresses:
-    """The columns that hold anything but zeros."""
-    values, seen = carray(float_pointer(grad), (rows, columns)), np.zeros(columns, np.int32)
-    for i in range(rows):
-        for j in range(columns):
-            seen[j] |= np.int32(values[i, j] != _ZERO)
-    return np.nonzero(seen)[0]
-
-
-@_kernel
-def _through_live_units(
-    live: Addresses,
-    shape: tuple[int, int, int],
-    operands: tuple[int, int, int],
-    grads: tuple[int, int],
-    first: bool,
-    workspace: tuple[int, int],
-) -> None:
-    """A layer's two backward products over its `live` units alone. It overwrites `grad` with their columns.
-
-    In a trained ReLU network, a third to a half of a wide layer's units are off for the whole batch.
-    """
-    (rows, n_in, n_out), (grad, source, weight), (weight_grad, source_grad) = shape, operands, grads
-    panel, zeros = workspace
-    units = len(live)
-    full, packed = carray(float_pointer(grad), (rows, n_out)), carray(float_pointer(grad), (rows, units))
-    for i in range(rows):
-        for j in range(units):
-            packed[i, j] = full[i, np.uint64(live[j])]
-    part = np.empty((units, n_in), np.float32)
-    address = np.int64(part.ctypes.data)
-    if weight_grad:
-        _product((units, rows, n_in), (grad, 1, units), (source, n_in, 1), address, (zeros, 0), panel)
-        total = carray(float_pointer(weight_grad), (n_out, n_in))
-        if first:
-            total[:] = _ZERO
-        for j in range(units):
-            for k in range(n_in):
-                total[np.uint64(live[j]), k] += part[j, k]
-    weights = carray(float_pointer(weight), (n_out, n_in))
-    for j in range(units):
-        for k in range(n_in):
-            part[j, k] = weights[np.uint64(live[j]), k]
-    _product((rows, units, n_in), (grad, units, 1), (address, n_in, 1), source_grad, (zeros, 0), panel)
-    part[0, 0] = 0  # Numba frees an array after its last use by name.
-
-
-@_kernel
+@kernel
 def _workspace(widths: Addresses) -> tuple[Any, ...]:
     """An array that holds a panel, a row of zeros and two blocks of rows; their addresses; a block's size."""
     widest = 0
@@ -190,11 +197,12 @@ def _workspace(widths: Addresses) -> tuple[Any, ...]:
     return memory, panel, zeros, zeros + row_bytes, block_bytes
 
 
-@_kernel
+@kernel
 def forward(
     widths: Addresses,
     parameters: Addresses,
     tanh: bool,
+    skip_zeros: bool,
     groups: int,
     rows: int,
     x: int,
@@ -222,18 +230,20 @@ def forward(
                     target = blocks + layer % 2 * block_bytes
                 weight = parameters[2 * layer] + 4 * g * n_out * n_in
                 bias = parameters[2 * layer + 1] + 4 * g * n_out
-                _product((count, n_in, n_out), (source, n_in, 1), (weight, 1, n_in), target, (bias, 0), panel)
+                sparse = skip_zeros and layer > 0 and _is_sparse(source, count, n_in, n_out)
+                _product((count, n_in, n_out), (source, n_in, 1), (weight, 1, n_in), target, (bias, 0), panel, sparse)
                 if layer < last:
                     _activate(target, count * n_out, tanh)
                 source = target
     memory[0] = 0  # Numba frees an array after its last use by name.
 
 
-@_kernel
+@kernel
 def backward(
     widths: Addresses,
     parameters: Addresses,
     tanh: bool,
+    skip_zeros: bool,
     groups: int,
     rows: int,
     x: int,
@@ -261,20 +271,15 @@ def backward(
                 if grads[2 * layer + 2]:
                     bias_grad = grads[2 * layer + 2] + 4 * g * n_out
                     _add_rows(grad, count, n_out, bias_grad, bias_grad if start else zeros)
-                # The last layer's `grad` is the caller's, and the first layer's `out` may be shared or unwanted.
-                prunable = not tanh and 0 < layer < len(widths) - 2 and n_in * n_out >= _LEAST_PRUNED
-                live = _live_units(grad, count, n_out) if prunable else widths[:0]
-                if 0 < len(live) < 0.85 * n_out:
-                    shape, operands = (count, n_in, n_out), (grad, source, weight)
-                    _through_live_units(live, shape, operands, (weight_grad, out), start == 0, (panel, zeros))
-                else:
-                    if weight_grad:
-                        so_far = (weight_grad, n_in) if start else (zeros, 0)
-                        _product((n_out, count, n_in), (grad, 1, n_out), (source, n_in, 1), weight_grad, so_far, panel)
-                    if layer == 0 and not grads[0]:
-                        break
-                    so_far = (out, n_in) if layer == 0 and x_is_shared and g else (zeros, 0)
-                    _product((count, n_out, n_in), (grad, n_out, 1), (weight, n_in, 1), out, so_far, panel)
+                sparse = skip_zeros and layer < len(widths) - 2 and _is_sparse(grad, count, n_out, n_in)
+                if weight_grad:
+                    so_far = (weight_grad, n_in) if start else (zeros, 0)
+                    left, right = (grad, 1, n_out), (source, n_in, 1)
+                    _product((n_out, count, n_in), left, right, weight_grad, so_far, panel, sparse)
+                if layer == 0 and not grads[0]:
+                    break
+                so_far = (out, n_in) if layer == 0 and x_is_shared and g else (zeros, 0)
+                _product((count, n_out, n_in), (grad, n_out, 1), (weight, n_in, 1), out, so_far, panel, sparse)
                 if layer:
                     _multiply_by_slope(out, source, count * n_in, tanh)
                 grad = out

@@ -16,6 +16,7 @@ from numba.extending import intrinsic
 # Any shape is correct on any processor. These fill the 32 registers of AVX-512, or the 16 of AVX2.
 LANES, WIDE_VECTORS = (16, 4) if torch.backends.cpu.get_cpu_capability() == "AVX512" else (8, 2)
 WIDE_ROWS, NARROW_ROWS = 6, 8
+SQUARE = 64  # The terms and columns of a sparse tile. Its terms fit one word of flags, and its weights the L1 cache.
 
 _FLOAT, _INT32, _INT64 = ir.FloatType(), ir.IntType(32), ir.IntType(64)
 _VECTOR = ir.VectorType(_FLOAT, LANES)
@@ -111,6 +112,35 @@ def _tile(emit: _Emitter, height: int, vectors: int, *arguments: Any) -> None:
                 emit.store(result, emit.at(emit.at(c, i, c_row), j, size), mask)
 
 
+def _sparse_row(emit: _Emitter, *arguments: Any) -> None:
+    """`c = a @ b + d` for one row of `SQUARE` terms and columns, without the terms that are zero in `a`."""
+    a, b, c, d = arguments
+    builder, size, vectors = emit.builder, 4 * LANES, range(SQUARE // LANES)
+    flags = _INT64(0)
+    for j in vectors:
+        nonzero = builder.fcmp_unordered("!=", emit.load(emit.at(a, j, size)), _ZEROS)
+        bits = builder.zext(builder.bitcast(nonzero, ir.IntType(LANES)), _INT64)
+        flags = builder.or_(flags, builder.shl(bits, _INT64(j * LANES)))
+    left = cgutils.alloca_once_value(builder, flags)
+    sums = [cgutils.alloca_once_value(builder, _ZEROS) for _ in vectors]
+    with cgutils.for_range(builder, emit.call("ctpop.i64", _INT64, flags)):
+        remaining = builder.load(left)
+        term = emit.call("cttz.i64", _INT64, remaining, ir.IntType(1)(1))
+        builder.store(builder.and_(remaining, builder.sub(remaining, _INT64(1))), left)
+        factor, row = emit.broadcast(emit.at(a, term, 4)), emit.at(b, term, 4 * SQUARE)
+        for j, total in enumerate(sums):
+            right = emit.load(emit.at(row, j, size))
+            builder.store(emit.call(f"fmuladd.v{LANES}f32", _VECTOR, factor, right, builder.load(total)), total)
+    for j, total in enumerate(sums):
+        emit.store(builder.fadd(builder.load(total), emit.load(emit.at(d, j, size))), emit.at(c, j, size))
+
+
+def _copy_row(emit: _Emitter, source: Any, target: Any) -> None:
+    """Copy `SQUARE` elements."""
+    for j in range(SQUARE // LANES):
+        emit.store(emit.load(emit.at(source, j, 4 * LANES)), emit.at(target, j, 4 * LANES))
+
+
 def _transpose(emit: _Emitter, *arguments: Any) -> None:
     """Write the transpose of up to `LANES × LANES` elements. The target must have room for all of those."""
     rows, columns, source, source_row, target, target_row = arguments
@@ -146,4 +176,6 @@ float_pointer: Any = intrinsic(_float_pointer)
 sum_rows = _intrinsic(_sum_rows)
 wide_tile = _intrinsic(_tile, WIDE_ROWS, WIDE_VECTORS)
 narrow_tile = _intrinsic(_tile, NARROW_ROWS, 1)
+sparse_row = _intrinsic(_sparse_row)
+copy_row = _intrinsic(_copy_row)
 transpose_block = _intrinsic(_transpose)

@@ -9,10 +9,12 @@ import torch
 from tensordict import TensorDictBase
 from torch import Tensor, nn
 
+from rlcore._fast.surrogate import clipped_surrogate
 from rlcore.losses.base import Distance, Loss, LossOutput, fraction, non_negative, output, positive
 from rlcore.losses.rows import Rows
 from rlcore.losses.trunk import policy_and_value, policy_of, require_stochastic
 from rlcore.modules.actors import StochasticActor
+from rlcore.modules.distributions import Categorical, Distribution
 from rlcore.modules.precision import widened
 
 
@@ -54,16 +56,12 @@ class ReinforceLoss(Loss):
 
     def forward(self, batch: TensorDictBase) -> LossOutput:
         rows = Rows(batch, self)
-        advantage = rows.scalars("advantage")
-        if self.normalize_advantage and len(advantage) > 1:
-            deviation, mean = torch.std_mean(advantage)
-            advantage = (advantage - mean).div_(deviation.clamp_min_(1e-8))
         if self.value is None:
             policy, value = policy_of(self.actor, rows), None
         else:
             policy, value = policy_and_value(self.actor, self.value, rows)
 
-        actor_term, metrics = self._actor_term(rows, policy.log_prob(rows.get("action")), advantage)
+        actor_term, metrics = self._actor_term(rows, policy)
         terms = {"actor": actor_term}
         if value is not None:
             value, target = rows.one_per_row(value, "a state's value"), rows.scalars("value_target")
@@ -77,8 +75,15 @@ class ReinforceLoss(Loss):
             metrics["entropy"] = entropy.detach()
         return output(terms, None, metrics)
 
-    def _actor_term(self, rows: Rows, log_prob: Tensor, advantage: Tensor) -> tuple[Tensor, dict[str, Tensor]]:
-        return _negated_mean(log_prob, advantage), {}
+    def _advantage(self, rows: Rows) -> Tensor:
+        advantage = rows.scalars("advantage")
+        if self.normalize_advantage and len(advantage) > 1:
+            deviation, mean = torch.std_mean(advantage)
+            advantage = (advantage - mean).div_(deviation.clamp_min_(1e-8))
+        return advantage
+
+    def _actor_term(self, rows: Rows, policy: Distribution) -> tuple[Tensor, dict[str, Tensor]]:
+        return _negated_mean(policy.log_prob(rows.get("action")), self._advantage(rows)), {}
 
     def _value_error(self, rows: Rows, value: Tensor, target: Tensor) -> Tensor:
         return self._distance(value, target, "mean")
@@ -163,7 +168,22 @@ class PPOLoss(ReinforceLoss):
         self._lowest.fill_(math.log1p(-value) if value < 1 else -math.inf)
         self._highest.fill_(math.log1p(value))
 
-    def _actor_term(self, rows: Rows, log_prob: Tensor, advantage: Tensor) -> tuple[Tensor, dict[str, Tensor]]:
+    def _actor_term(self, rows: Rows, policy: Distribution) -> tuple[Tensor, dict[str, Tensor]]:
+        if type(policy) is not Categorical or self.diagnostics or torch.compiler.is_compiling():
+            return self._plain_actor_term(rows, policy)
+        term = clipped_surrogate(
+            policy.log_probs,
+            rows.get("action"),
+            rows.scalars("log_prob"),
+            rows.scalars("advantage"),
+            clip=self.clip,
+            normalize=self.normalize_advantage,
+            plain=lambda: self._plain_actor_term(rows, policy)[0],
+        )
+        return term, {}
+
+    def _plain_actor_term(self, rows: Rows, policy: Distribution) -> tuple[Tensor, dict[str, Tensor]]:
+        log_prob, advantage = policy.log_prob(rows.get("action")), self._advantage(rows)
         log_ratio = log_prob - rows.scalars("log_prob").to(log_prob.dtype)
         # A clip binds where the ratio left its range in the direction that pays. Clipping before the
         # exponential keeps a ratio that overflows from turning its zero gradient into NaN.

@@ -1,23 +1,22 @@
 """Adam and gradient clipping in one step."""
 
 import math
-from collections import defaultdict
 from collections.abc import Callable
 from typing import Any
 
 import torch
 from torch import Tensor
+from torch.optim.adam import adam
 from torch.optim.optimizer import ParamsT
 
-from rlcore import _fast
-from rlcore._compat import AdamTensors, adam_step, norm_each
+from rlcore._fast.adam import try_step
 
 
 class ClippedAdam(torch.optim.Optimizer):
     """`clip_grad_norm_(parameters, max_grad_norm)` followed by a step of `torch.optim.Adam`.
 
-    It runs torch's fused kernel with little of torch's bookkeeping, which for a small network
-    costs as much as the backward pass. The norm is taken over all the parameter groups together.
+    For a small network, the two cost torch as much as the backward pass. Here they are one kernel on a CPU,
+    and torch's fused Adam elsewhere. The norm is taken over all the parameter groups together.
     """
 
     def __init__(
@@ -64,24 +63,39 @@ class ClippedAdam(torch.optim.Optimizer):
             for parameter in group["params"]:
                 parameter.grad = None
 
-    @torch.no_grad()
     def step(self, closure: Callable[[], Any] | None = None) -> Any:
         """Update every parameter that has a gradient."""
-        with torch.enable_grad():
-            loss = None if closure is None else closure()
-
-        calls: dict[tuple[int, torch.device, torch.dtype], list[tuple[Tensor, ...]]] = defaultdict(list)
-        for index, group in enumerate(self.param_groups):
-            for parameter in group["params"]:
-                if parameter.grad is not None:
-                    calls[index, parameter.device, parameter.dtype].append(self._tensors(parameter))
-        excess = self._excess([tensors[1] for call in calls.values() for tensors in call])
-
-        for (index, device, _), call in calls.items():
-            tensors = AdamTensors(*map(list, zip(*call, strict=True)))
-            divisor = None if excess is None else excess.to(device, torch.float32)
-            adam_step(tensors, self.param_groups[index], divisor, direct=_fast.enabled("adam"))
+        loss = None
+        if closure is not None:
+            with torch.enable_grad():
+                loss = closure()
+        if not try_step(self.param_groups, self.state):
+            self._step_in_torch()
         return loss
+
+    @torch.no_grad()
+    def _step_in_torch(self) -> None:
+        groups = [
+            (group, [self._tensors(parameter) for parameter in group["params"] if parameter.grad is not None])
+            for group in self.param_groups
+        ]
+        excess = self._excess([tensors[1] for _, members in groups for tensors in members])
+        for group, members in groups:
+            if not members:
+                continue
+            parameters, grads, means, squares, steps = map(list, zip(*members, strict=True))
+            adam(
+                *(parameters, grads, means, squares, [], steps),
+                fused=True,
+                grad_scale=excess,
+                lr=group["lr"],
+                beta1=group["betas"][0],
+                beta2=group["betas"][1],
+                eps=group["eps"],
+                weight_decay=0.0,
+                amsgrad=False,
+                maximize=False,
+            )
 
     def _tensors(self, parameter: Tensor) -> tuple[Tensor, ...]:
         state, grad = self.state[parameter], parameter.grad
@@ -89,6 +103,10 @@ class ClippedAdam(torch.optim.Optimizer):
         if not state:
             state["step"] = torch.zeros((), dtype=torch.float32, device=parameter.device)
             state["exp_avg"], state["exp_avg_sq"] = torch.zeros_like(parameter), torch.zeros_like(parameter)
+        if state["exp_avg"].shape != parameter.shape:
+            raise ValueError(
+                f"a parameter of shape {list(parameter.shape)} has a state of {list(state['exp_avg'].shape)}"
+            )
         # The kernel walks all four through memory in step, and a checkpoint may have another layout.
         if grad.is_sparse or grad.stride() != parameter.stride():
             grad = parameter.grad = torch.empty_like(parameter).copy_(grad.to_dense())
@@ -102,8 +120,4 @@ class ClippedAdam(torch.optim.Optimizer):
         limit = self.param_groups[0]["max_grad_norm"]
         if limit == math.inf or not grads:
             return None
-        norms = norm_each(grads)
-        if len({norm.device for norm in norms}) > 1:
-            norms = tuple(norm.cpu() for norm in norms)
-        total: Tensor = torch.linalg.vector_norm(torch.stack(norms))
-        return total.div_(limit).clamp_min_(1.0)
+        return torch.nn.utils.get_total_norm(grads).float().div_(limit).clamp_min_(1.0)

@@ -12,6 +12,7 @@ from hypothesis import strategies as st
 from torch.testing import assert_close
 
 import rlcore
+from rlcore import _fast
 from rlcore._fast.dense import dense
 
 pytestmark = pytest.mark.skipif(
@@ -56,22 +57,33 @@ def test_every_edge_of_a_tile_agrees_with_plain_torch(widths, rows, stacks, acti
         assert torch.equal(dense(inputs[0], inputs[1:], activation), fused)
 
 
-@pytest.mark.parametrize("rows", [17, 515])
-@pytest.mark.parametrize("dead", [0.3, 0.99, 1.0])
-@pytest.mark.parametrize("frozen", [False, True])
-def test_units_that_are_off_for_a_whole_block_of_rows_are_skipped_exactly(rows, dead, frozen):
+@pytest.mark.parametrize("rows", [64, 320, 515])
+@pytest.mark.parametrize("dead", [0.7, 1.0])
+@pytest.mark.parametrize("widths", [[5, 64, 512, 128, 3], [64, 128, 100, 64, 64]])
+def test_skipping_the_zeros_of_relu_changes_no_value_or_gradient(rows, dead, widths):
     torch.manual_seed(0)
-    inputs = [among_nan((rows, 5))]
-    for n_in, n_out in pairwise([5, 100, 260, 101, 3]):
+    inputs = [among_nan((rows, widths[0]))]
+    for n_in, n_out in pairwise(widths):
         inputs += [among_nan((2, n_out, n_in), n_in**-0.5), among_nan((2, n_out), 0.1)]
-    for bias in inputs[4:7:2]:
+    for bias in inputs[2:7:2]:
         bias[torch.rand_like(bias) < dead] = -20
-    inputs[0][256:260] *= 300  # These wake other units in the second block of rows.
-    trained = [tensor.requires_grad_() for tensor in (inputs[:1] if frozen else inputs)]
-    upstream = among_nan((2, rows, 3), 0.01)
+    inputs[0][40:44] *= 300  # These rows wake other units.
+    trained = [tensor.requires_grad_() for tensor in inputs]
+    upstream = among_nan((2, rows, widths[-1]), 0.01)
 
     fused, plain = (run(inputs[0], inputs[1:], "relu") for run in (dense, reference))
+    assert_close(fused, plain)
     assert_close(torch.autograd.grad(fused, trained, upstream), torch.autograd.grad(plain, trained, upstream))
+
+
+def test_only_zeros_are_skipped():
+    """0 × inf is NaN, so an infinite weight shows whether a term was read."""
+    x, weight = torch.full((64, 1), -1.0), torch.full((64, 64), torch.inf)
+    x[50] = torch.nan
+    parameters = [torch.ones(64, 1), torch.zeros(64), weight, torch.ones(64)]
+    assert dense(x, parameters, "relu").isnan().any(1).nonzero().tolist() == [[50]]
+    with _fast.switched_off("relu-zeros"):
+        assert dense(x, parameters, "relu").isnan().all()
 
 
 @pytest.mark.parametrize("activation", ["tanh", "relu"])
@@ -125,7 +137,7 @@ from rlcore._fast import vectors
 from rlcore.modules import MLP
 assert vectors.LANES == 8
 torch.manual_seed(0)
-mlp, x = MLP(5, 3, hidden=(37, 64)), torch.randn(300, 5, requires_grad=True)
+mlp, x = MLP(5, 3, hidden=(37, 64, 64), activation=torch.nn.ReLU), torch.randn(320, 5, requires_grad=True)
 results = [(y, torch.autograd.grad(y.mean(), [x, *mlp.parameters()])) for y in (mlp(x), mlp.layers(x))]
 torch.testing.assert_close(*results, rtol=1e-4, atol=1e-6)
 """

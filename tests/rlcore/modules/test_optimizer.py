@@ -9,8 +9,6 @@ from torch.testing import assert_close
 from rlcore.modules import ClippedAdam
 from tests.rlcore.modules.devices import DEVICES, OneDevice
 
-pytestmark = pytest.mark.usefixtures("either_route")
-
 
 def parameters():
     torch.manual_seed(0)
