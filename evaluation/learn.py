@@ -21,19 +21,28 @@ SEEDS = (0, 1, 2)
 
 @dataclass(frozen=True)
 class Goal:
-    """The median return must reach `mark` within `budget` steps. No mark means the data set's mean."""
+    """The median return must reach `mark` within `budget` steps. No mark means the data set's mean.
+
+    A `control` lacks what another algorithm is meant to show, and must stay under the mark for its whole budget.
+    """
 
     command: tuple[str, ...]
     mark: float | None
     budget: int
+    control: bool = False
 
 
 GOALS = {
     "ppo": Goal(("ppo.py",), 475, 100_000),
+    "ppo-recurrent": Goal(("ppo_recurrent.py",), 475, 300_000),
+    "ppo-no-memory": Goal(("ppo_recurrent.py", "--memory", "none"), 475, 300_000, control=True),
+    "ppo-gaussian": Goal(("ppo_gaussian.py",), -200, 300_000),
+    "ppo-masked": Goal(("ppo_masked.py",), 0, 500_000),
     "a2c": Goal(("a2c.py",), 475, 500_000),
     "reinforce": Goal(("reinforce.py",), 475, 500_000),
     "dqn": Goal(("dqn.py",), 475, 50_000),
     "sac": Goal(("sac.py",), -200, 20_000),
+    "sac-discrete": Goal(("sac_discrete.py",), 475, 50_000),
     "redq": Goal(("sac.py", "--algorithm", "redq"), -200, 20_000),
     "td3": Goal(("td3.py",), -200, 20_000),
     "ddpg": Goal(("td3.py", "--algorithm", "ddpg"), -200, 20_000),
@@ -52,6 +61,8 @@ def judge(goal: Goal, runs: list[dict[str, Any]]) -> tuple[bool, str]:
     if goal.mark is None:
         mark = max(run["data_return"] for run in runs)
         reached, wanted = middle > mark, f"above the data's {mark:.1f}"
+    elif goal.control:
+        reached, wanted = middle < goal.mark, f"under {goal.mark:g}"
     else:
         reached, wanted = middle >= goal.mark, f"{goal.mark:g}"
     met = reached and all(run["steps"] <= goal.budget for run in runs)

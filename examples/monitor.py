@@ -2,9 +2,11 @@
 
 import argparse
 import json
+from collections.abc import Callable
 from dataclasses import asdict, dataclass, fields
+from functools import partial
 from pathlib import Path
-from typing import Literal, Self, get_args, get_origin
+from typing import Any, Literal, Self, get_args, get_origin
 
 import numpy as np
 import plotly.graph_objects as go
@@ -13,9 +15,8 @@ from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeElapsedColumn
 from torch import nn
 
-from rlcore.envs import GymEnv
+from rlcore.envs import GymEnv, evaluate
 
-EPISODE_STEPS = {"CartPole-v1": 500, "Pendulum-v1": 200}
 CHECK_EPISODES, FINAL_EPISODES = 25, 100
 
 
@@ -51,34 +52,32 @@ class Run:
         return run
 
 
-def episode_returns(env: GymEnv, policy: nn.Module, max_steps: int) -> torch.Tensor:
-    """Play one new episode in each of `env`'s members, and return their undiscounted returns."""
-    returns, playing = torch.zeros(env.num_envs), torch.ones(env.num_envs, dtype=torch.bool)
-    for start in range(0, max_steps, 50):
-        steps = env.rollout(50, policy, reset=start == 0)["next"]
-        done = steps["done"].squeeze(-1)
-        in_first_episode = playing.unsqueeze(1) & (done.cumsum(1) == done)
-        returns += (steps["reward"].squeeze(-1) * in_first_episode).sum(1)
-        playing &= ~done.any(1)
-        if not playing.any():
-            break
-    return returns
-
-
 class Monitor:
     """Evaluates `policy` as training goes, on episodes that training never sees.
 
     On leaving, it scores the policy on new episodes again, since the check that ended the run is
-    biased upwards, and saves `NAME-SEED.json` and a chart, `NAME-SEED.html`.
+    biased upwards, and saves `NAME-SEED.json` and a chart, `NAME-SEED.html`. Its envs are made
+    by `maker`, or else from `env_id`, and `options` go to `GymEnv`.
     """
 
-    def __init__(self, name: str, env_id: str, policy: nn.Module, run: Run, *, unit: str = "steps") -> None:
+    def __init__(
+        self,
+        name: str,
+        env_id: str,
+        policy: nn.Module,
+        run: Run,
+        *,
+        unit: str = "steps",
+        maker: Callable[[], Any] | None = None,
+        **options: Any,
+    ) -> None:
         self.policy, self.run, self.env_id = policy, run, env_id
         self.record = {"algorithm": name, "env": env_id, "unit": unit, "steps": 0, "curve": []}
         self._path = run.out / f"{name}-{run.seed}"
         run.out.mkdir(parents=True, exist_ok=True)
         self._check_seed, self._final_seed = map(int, np.random.SeedSequence(run.seed).generate_state(2))
-        self._env = GymEnv(env_id, CHECK_EPISODES, seed=self._check_seed)
+        self._make_env = partial(GymEnv, maker or env_id, **options)
+        self._env = self._make_env(CHECK_EPISODES, seed=self._check_seed)
         columns = (name, BarColumn(), MofNCompleteColumn(), unit, TimeElapsedColumn(), "{task.description}")
         self._progress = Progress(*columns, console=Console(stderr=True))
         self._task = self._progress.add_task("", total=run.steps)
@@ -90,7 +89,7 @@ class Monitor:
         self._progress.update(self._task, completed=steps)
         if not due:
             return False
-        mean = self._play(self._env).mean().item()
+        mean = evaluate(self._env, self.policy, CHECK_EPISODES).mean
         self.record["curve"].append([steps, mean])
         self._progress.update(self._task, description=f"return {mean:.1f}")
         return mean >= self.run.stop_at
@@ -105,13 +104,10 @@ class Monitor:
         if error_type in (None, KeyboardInterrupt):
             self._save()
 
-    def _play(self, env: GymEnv) -> torch.Tensor:
-        return episode_returns(env, self.policy, EPISODE_STEPS[self.env_id])
-
     def _save(self) -> None:
-        with GymEnv(self.env_id, FINAL_EPISODES, seed=self._final_seed) as env:
-            returns = self._play(env)
-        record = self.record | {"return": returns.mean().item(), "deviation": returns.std().item()}
+        with self._make_env(FINAL_EPISODES, seed=self._final_seed) as env:
+            final = evaluate(env, self.policy, FINAL_EPISODES)
+        record = self.record | {"return": final.mean, "deviation": final.std}
         record["settings"] = {name: str(value) for name, value in asdict(self.run).items()}
         self._path.with_suffix(".json").write_text(json.dumps(record), encoding="utf-8")
 

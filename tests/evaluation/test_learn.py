@@ -26,6 +26,11 @@ def test_the_median_must_reach_the_mark_within_the_budget(mark, results, met):
     assert ("missed" in row) is not met
 
 
+def test_a_control_must_stay_under_the_mark():
+    control = Goal((), 475, 100, control=True)
+    assert [judge(control, runs(40, middle, 500))[0] for middle in (474, 475)] == [True, False]
+
+
 def test_a_finished_run_is_not_repeated(tmp_path):
     (tmp_path / "ppo-1.finished.json").write_text(json.dumps({"return": 123}))
     assert train("ppo", 1, tmp_path) == {"return": 123}

@@ -4,16 +4,18 @@ import runpy
 import sys
 from pathlib import Path
 
-import gymnasium
 import pytest
 import torch
 
 from evaluation.learn import GOALS
-from rlcore.envs import GymEnv
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 BRIEFLY = {
     "ppo.py": (512, "--epochs", "1"),
+    "ppo_recurrent.py": (128, "--envs", "4", "--frames-per-batch", "64", "--epochs", "1"),
+    "ppo_gaussian.py": (128, "--envs", "4", "--frames-per-batch", "64", "--epochs", "1"),
+    "ppo_masked.py": (128, "--envs", "4", "--frames-per-batch", "64", "--epochs", "1"),
+    "sac_discrete.py": (100, "--random-frames", "50", "--updates-per-batch", "2"),
     "a2c.py": (256,),
     "reinforce.py": (1000, "--envs", "1"),
     "dqn.py": (512, "--random-frames", "256", "--updates-per-batch", "2"),
@@ -47,20 +49,10 @@ def test_each_script_trains_and_saves_its_curve(monitor, monkeypatch, tmp_path, 
     assert [point[0] for point in result["curve"]] == [steps // 2, steps]
     assert math.isfinite(result["return"])
     assert f"{name} on {result['env']}" in (tmp_path / f"{name}-0.html").read_text()
-    assert type(names["loss"]).__name__.lower() == f"{name}loss"
+    algorithm = "discretesac" if name == "sac-discrete" else name.partition("-")[0]
+    assert type(names["loss"]).__name__.lower() == f"{algorithm}loss"
     assert len(names["optimizer"].state) == sum(p.requires_grad for p in names["loss"].parameters())
     assert names["Settings"]().steps <= GOALS[name].budget
-
-
-def test_an_evaluation_counts_each_envs_first_episode_and_nothing_after_it(monitor):
-    def balance(observation):
-        return (observation[:, 2] + 0.5 * observation[:, 3] > 0).long()
-
-    lengths = [3, 50, 51, 80]
-    makers = [lambda n=n: gymnasium.make("CartPole-v1", max_episode_steps=n) for n in lengths]
-    with GymEnv(makers, seed=0) as env:
-        for _ in range(2):
-            assert monitor.episode_returns(env, balance, 500).tolist() == lengths
 
 
 def test_an_interrupted_run_still_saves_what_it_has(monitor, tmp_path):
