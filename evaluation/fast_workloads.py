@@ -9,8 +9,11 @@ from typing import Any
 import torch
 
 from bench_suite.cases.env_workloads import GreedyPolicy
+from evaluation import trainings
 from rlcore.collectors import Collector
 from rlcore.envs import GymEnv
+from rlcore.estimators import gae
+from rlcore.modules import MLP
 
 
 def _same(outputs: dict[str, Any]) -> None:
@@ -42,7 +45,37 @@ def _same_actions(outputs: dict[str, Any]) -> None:
     assert torch.equal(outputs["on"]["action"], outputs["off"]["action"])
 
 
+def _training(path: str, name: str, build: Callable[[int], trainings.Training], steps: int) -> Workload:
+    return Workload(path, f"{name}, {steps:,} steps", lambda _: build(steps), used_up=True, rounds=9)
+
+
+def _advantages(_: ExitStack) -> Callable[[], Any]:
+    """What PPO does with a batch before it trains on it."""
+    torch.manual_seed(0)
+    value = MLP(4, 1)
+    with GymEnv("CartPole-v1", 8, seed=0) as env:
+        batch = env.rollout(32)
+    after = batch["next"]
+
+    @torch.no_grad()
+    def estimate() -> Any:
+        values = value(batch["observation"]), value(after["observation"])
+        return gae(after["reward"], *values, done=after["done"], terminated=after["terminated"], gamma=0.98, lmbda=0.8)
+
+    return estimate
+
+
+def _close(outputs: dict[str, Any]) -> None:
+    torch.testing.assert_close(outputs["on"], outputs["off"])
+
+
 WORKLOADS = [
+    _training("mlp", "PPO on CartPole", trainings.ppo, 5_120),
+    _training("mlp", "SAC on Pendulum", trainings.sac, 250),
+    _training("relu-zeros", "SAC on Pendulum", trainings.sac, 250),
+    _training("adam", "PPO on CartPole", trainings.ppo, 5_120),
+    _training("ppo", "PPO on CartPole", trainings.ppo, 5_120),
+    Workload("estimators", "Values and GAE for 8 CartPoles, 256 frames", _advantages, _close),
     Workload("numpy-policy", "CartPole collector, 1 env, 256 frames", partial(_collection, 1), _same_actions),
     Workload("numpy-policy", "CartPole collector, 8 envs, 256 frames", partial(_collection, 8), _same_actions),
 ]
