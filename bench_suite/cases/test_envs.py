@@ -1,19 +1,23 @@
-"""Rollouts of 1,000 random steps, with the bare simulator as their floor."""
+"""Rollouts of random steps, with the bare simulator as their floor, and evaluation."""
 
 import numpy as np
 import pytest
 import torch
+from gymnasium import spaces
 
-from bench_suite.cases.env_workloads import CHEETAH, EPISODE_STEPS, ROLLOUT_STEPS, needs_cheetah
+from bench_suite.cases.env_workloads import CHEETAH, EPISODE_STEPS, ROLLOUT_STEPS, GreedyPolicy, needs_cheetah
 from bench_suite.timing import Timer
 from rlcore.envs import (
+    ClipAction,
     EpisodeReturn,
     FrameStack,
     GymEnv,
     ObservationNorm,
     RescaleAction,
+    RewardNorm,
     RewardScale,
     StepCounter,
+    evaluate,
 )
 
 
@@ -71,3 +75,28 @@ def test_pendulum_rollout(timed: Timer, device: torch.device, transformed: bool)
         batch = timed(env.rollout, 200)
     timed.report_frames(batch.numel())
     assert batch["observation"].shape == ((1, 200, 4, 3) if transformed else (1, 200, 3))
+
+
+def test_normalized_rewards(timed: Timer, device: torch.device) -> None:
+    """The transforms of continuous PPO."""
+    chain = [ClipAction(), ObservationNorm(), RewardNorm()]
+    with GymEnv("Pendulum-v1", 4, seed=0, transforms=chain, device=device) as env:
+        batch = timed(env.rollout, 200)
+    timed.report_frames(batch.numel())
+    assert batch["next", "reward"][:, -1].abs().max() < 1
+
+
+def test_masked_rollout(timed: Timer, device: torch.device) -> None:
+    with GymEnv("Taxi-v4", 8, seed=0, info_keys={"action_mask": spaces.MultiBinary(6)}, device=device) as env:
+        batch = timed(env.rollout, 50)
+    timed.report_frames(batch.numel())
+    assert batch["info", "action_mask"].gather(-1, batch["action"][..., None]).all()
+
+
+def test_evaluate(timed: Timer, device: torch.device) -> None:
+    torch.manual_seed(0)
+    policy = GreedyPolicy().to(device)
+    with GymEnv("CartPole-v1", 8) as env:
+        result = timed(lambda: evaluate(env, policy, 32, seed=0))
+    timed.report_frames(int(result.lengths.sum()))
+    assert result.returns.tolist() == result.lengths.tolist()

@@ -56,6 +56,22 @@ def bare_cartpole(steps: int) -> Callable[[], None]:
     return run
 
 
+def bare_vector_cartpoles(
+    policy: Callable[[torch.Tensor], torch.Tensor], num_envs: int, steps: int
+) -> Callable[[], None]:
+    """`policy` in Gymnasium's NumPy CartPoles. Each call goes on from the last, and nothing is stored."""
+    env = gymnasium.make_vec("CartPole-v1", num_envs)
+    observation, _ = env.reset(seed=0)
+
+    @torch.no_grad()
+    def run() -> None:
+        nonlocal observation
+        for _ in range(steps):
+            observation = env.step(policy(torch.from_numpy(observation)).numpy())[0]
+
+    return run
+
+
 def check_cheetah(name: str, batch: TensorDictBase, frames: int, episode_steps: int) -> None:
     _check_episodes(name, batch, frames, episode_steps)
     env = suite.load("cheetah", "run")
@@ -90,6 +106,21 @@ def check_cartpole(name: str, batch: TensorDictBase, frames: int) -> None:
         observation, _, terminated, _, _ = env.step(int(frame["action"]))
         np.testing.assert_allclose(frame["next", "observation"], observation, atol=1e-5, err_msg=name)
         assert frame["next", "terminated"].item() == terminated, name
+
+
+def check_vector_cartpoles(name: str, batch: TensorDictBase, frames: int) -> None:
+    """Every frame at once, as one step of as many CartPoles."""
+    assert batch.numel() == frames, f"{name} gave {batch.numel()} frames"
+    env: Any = gymnasium.make_vec("CartPole-v1", frames)
+    flat = batch.reshape(-1)
+    env.reset()
+    env.state = flat["observation"].double().numpy().T
+    observation, reward, terminated, _, _ = env.step(flat["action"].numpy())
+    np.testing.assert_allclose(flat["next", "observation"], observation, atol=1e-5, err_msg=name)
+    np.testing.assert_array_equal(flat["next", "reward"][:, 0], reward, err_msg=name)
+    np.testing.assert_array_equal(flat["next", "terminated"][:, 0], terminated, err_msg=name)
+    going_on = ~batch["next", "done"][:, :-1, 0]
+    assert torch.equal(batch["observation"][:, 1:][going_on], batch["next", "observation"][:, :-1][going_on]), name
 
 
 def _check_episodes(name: str, batch: TensorDictBase, frames: int, episode_steps: int) -> None:

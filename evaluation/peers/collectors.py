@@ -9,6 +9,7 @@ from typing import Any
 import gymnasium
 import torch
 import torchrl.collectors
+from gymnasium.vector import VectorWrapper
 from stable_baselines3 import DQN
 from stable_baselines3.common.callbacks import CallbackList
 from stable_baselines3.common.vec_env import DummyVecEnv
@@ -31,6 +32,7 @@ from rlcore.envs import GymEnv
 
 CARTPOLE_FRAMES = 256
 ASYNC_BATCHES = 20
+VECTOR_ENVS, VECTOR_STEPS = 1024, 64
 _make_cartpole = partial(gymnasium.make, "CartPole-v1", disable_env_checker=True)
 
 
@@ -100,6 +102,26 @@ def _cartpole(num_envs: int, cleanup: ExitStack) -> Contest:
     return Contest(contenders, check)
 
 
+def _vector_cartpoles(wrapped: bool, cleanup: ExitStack) -> Contest:
+    """Here "Bare" runs the policy too. Its steps include those that only reset an env, which ours must not count.
+
+    Under a wrapper the envs cannot be reset on request, so rlcore pays for those steps as well.
+    """
+    torch.manual_seed(0)
+    policy, vector = GreedyPolicy(), gymnasium.make_vec("CartPole-v1", VECTOR_ENVS)
+    env = GymEnv.from_vector(VectorWrapper(vector) if wrapped else vector, seed=0)
+    ours = cleanup.enter_context(Collector(env, policy, frames_per_batch=VECTOR_ENVS * VECTOR_STEPS))
+    bare = _simulators.bare_vector_cartpoles(policy, VECTOR_ENVS, VECTOR_STEPS)
+
+    def check(outputs: dict[str, Any]) -> None:
+        batch = outputs["rlcore"]
+        _simulators.check_vector_cartpoles("rlcore", batch, VECTOR_ENVS * VECTOR_STEPS)
+        scores = policy.network(batch["observation"])
+        torch.testing.assert_close(scores.gather(-1, batch["action"][..., None])[..., 0], scores.amax(-1))
+
+    return Contest({"rlcore": ours.__next__, "Bare": bare}, check)
+
+
 def _fetch(batches: Iterator[Any], count: int, _: object = None) -> Any:
     for _ in range(count):
         batch = next(batches)
@@ -144,6 +166,8 @@ def cases() -> list[Case]:
     found = [
         Case("CartPole MLP, 8 envs, 256 frames", partial(_cartpole, 8), eight, turn_seconds=0.05),
         Case("CartPole MLP, 1 env, 256 frames", partial(_cartpole, 1), (Target("TorchRL", 4),)),
+        Case("CartPole MLP, vector of 1,024, 64 steps", partial(_vector_cartpoles, False), (Target("Bare", 0.85),)),
+        Case("CartPole MLP, wrapped vector of 1,024, 64 steps", partial(_vector_cartpoles, True)),
     ]
     for label, env_id in (("cheetah", CHEETAH), ("Pong", PONG)):
         for kind, rounds in (("single", 15), ("sync", 15), ("async", 5)):

@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from itertools import chain
 from typing import Any, TypeAlias
 
+import numpy as np
 import torch
 from tensordict.nn import TensorDictModuleBase
 from torch import nn
@@ -46,6 +47,7 @@ class Actor:
         dtypes = {p.dtype for p in module.parameters() if p.is_floating_point()} if module is not None else ()
         self._dtype = next(iter(dtypes)) if len(dtypes) == 1 else None
         self._carried: list[Key] = []
+        self._remembers = False
         self._blank: Tensors | None = None
         self.action_device: torch.device | None = None
         self.extras: Tensors | None = None
@@ -62,7 +64,7 @@ class Actor:
         if hasattr(self._policy, "random_action"):
             action = self._act(self._policy.random_action, observed)
         else:
-            if not real.isdisjoint(self._blank):
+            if self._remembers:
                 self(observed)
             random = self._stepper.random_actions
             action = self._stepper.place(random.draw(observed, random.mask_keys(observed, self._keywords.get("mask"))))
@@ -79,7 +81,8 @@ class Actor:
 
     def _act(self, function: Callable[..., Any], observed: Values) -> Values:
         if self._takes_more:
-            memory = self._memory(observed)
+            # Until a first call has shown otherwise, any such policy may have a memory.
+            memory = self._memory(observed) if self.extras is None or self._remembers else {}
             output = self._call_with_more(function, observed | memory)
         else:
             output = function(self._entry(observed, OBSERVATION))
@@ -87,13 +90,14 @@ class Actor:
         if self.extras is None:
             self.action_device = getattr(outputs.get(self._leaves[0].key), "device", None)
             self._carried = [key[1:] for key in outputs if self._comes_back(key, outputs, observed)]
+            self._remembers = bool(self._carried) or IS_INIT in self._in_keys
         action = take_action(outputs, self._leaves, self._num_envs, self._stepper.pool.device)
         extras = self.extras = {key: self._extra(key, value) for key, value in outputs.items()}
         self._stepper.policy_state = {key: extras["next", *key] for key in self._carried}
-        if self._takes_more:
+        if self._remembers:
             for key, state in self._stepper.policy_state.items():
                 extras[key] = memory[key].to(state.device) if key in memory else torch.zeros_like(state)
-            if IS_INIT in memory and (self._carried or IS_INIT in self._in_keys):
+            if IS_INIT in memory:
                 extras[IS_INIT] = memory[IS_INIT].to(self._device or self._stepper.pool.device)
         return action
 
@@ -128,12 +132,12 @@ class Actor:
         return to_tensordict(members, (self._num_envs,)) if members else None
 
     def _tensor(self, value: Any) -> torch.Tensor:
-        if isinstance(value, torch.Tensor):
-            tensor = value.to(self._device, copy=True)
-        else:
+        if isinstance(value, np.ndarray):
             tensor = torch.from_numpy(value.copy())
             if self._off_host:
                 tensor = tensor.to(self._device)
+        else:
+            tensor = value.to(self._device, copy=True)
         if self._dtype is not None and tensor.dtype is not self._dtype and tensor.is_floating_point():
             return tensor.to(self._dtype)
         return tensor

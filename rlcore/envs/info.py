@@ -9,7 +9,7 @@ from gymnasium import spaces
 
 from rlcore.envs.keys import INFO, Array, Values, dotted
 from rlcore.envs.spaces import Leaf, Space, leaves
-from rlcore.envs.values import fit, on_device, on_host, rows_of, with_rows
+from rlcore.envs.values import all_of, fit, on_device, on_host, rows_of, with_rows
 
 
 class InfoKeys:
@@ -58,10 +58,12 @@ class InfoKeys:
             if f"_{name}" in column:
                 given = given & on_host(column[f"_{name}"])
             column = column[name]
+        if isinstance(column, np.ndarray) and not column.dtype.hasobject and all_of(given):
+            return fit(column, leaf, rows.shape, device)
         count, found = int(np.count_nonzero(rows)), int(np.count_nonzero(given))
         if found:
             column = column if found == len(rows) else rows_of(column, given)
-            if isinstance(column, np.ndarray) and column.dtype == object:
+            if isinstance(column, np.ndarray) and column.dtype.hasobject:
                 column = np.array(column.tolist())
             column = fit(column, leaf, (found,), device)
         if found == count:

@@ -1,7 +1,9 @@
 """Steps written into preallocated arrays, and made a TensorDict once at the end."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import torch
@@ -12,6 +14,8 @@ from rlcore.envs.keys import DONE, REWARD, SKIPPED, TERMINATED, TRUNCATED, Key, 
 from rlcore.envs.spaces import leaves
 from rlcore.envs.stepper import Stepper
 from rlcore.envs.values import torch_dtype
+
+_MANY_ENVS, _CACHE_LINE = 256, 64
 
 
 @dataclass(frozen=True)
@@ -104,7 +108,7 @@ class Recorder:
             terminated[root[SKIPPED]] = truncated[root[SKIPPED]] = False
         np.logical_or(terminated, truncated, out=done)
 
-        tensors = {key: torch.as_tensor(array) for key, array in arrays.items()}
+        tensors = {key: _as_tensor(array) for key, array in arrays.items()}
         homes = dict.fromkeys(self._fields, env_device or stepper.pool.device)
         if actor is not None:
             stacked = self._stack(extras)
@@ -128,7 +132,7 @@ class Recorder:
             if pool.device is not None and key[1:] not in (DONE, TERMINATED, TRUNCATED):
                 arrays[key] = torch.empty(batch + shape, dtype=torch_dtype(dtype), device=pool.device)
             else:
-                arrays[key] = into[key].numpy() if into and not pool.restarts_late else np.empty(batch + shape, dtype)
+                arrays[key] = into[key].numpy() if into and not pool.restarts_late else _empty(batch, shape, dtype)
         return arrays
 
     def _stack(self, extras: list[Tensors]) -> Tensors:
@@ -139,3 +143,20 @@ class Recorder:
             if key in self._fields or key in self._reserved:
                 raise ValueError(f"the policy returns {dotted(key)!r}, a name that the batch already uses")
         return {key: torch.stack([step[key] for step in extras], dim=1) for key in keys}
+
+
+def _empty(batch: tuple[int, int], shape: tuple[int, ...], dtype: np.dtype[Any]) -> Any:
+    """Small values of many envs lie step by step at first, or each step would touch a cache line per env."""
+    if batch[0] >= _MANY_ENVS and math.prod(shape) * dtype.itemsize < _CACHE_LINE:
+        return np.empty(batch[::-1] + shape, dtype).swapaxes(0, 1)
+    return np.empty(batch + shape, dtype)
+
+
+def _as_tensor(array: Any) -> torch.Tensor:
+    """Contiguous. Each frame's value is moved as one item, which is several times faster than number by number."""
+    if isinstance(array, torch.Tensor):
+        return array
+    if not array.flags.c_contiguous:
+        items = array.reshape(*array.shape[:2], -1).view(f"V{array[0, 0].nbytes}")
+        array = np.ascontiguousarray(items).view(array.dtype).reshape(array.shape)
+    return torch.from_numpy(array)

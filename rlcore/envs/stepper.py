@@ -12,7 +12,7 @@ from rlcore.envs.random_actions import RandomActions
 from rlcore.envs.seeding import derive_seeds
 from rlcore.envs.spaces import leaves, zero_based
 from rlcore.envs.transforms import Layout, Transform
-from rlcore.envs.values import HostView, fit, on_device, rows_of, with_rows
+from rlcore.envs.values import HostView, all_of, any_of, fit, on_device, rows_of, with_rows
 
 _USERS: "WeakValueDictionary[int, Stepper]" = WeakValueDictionary()
 
@@ -144,12 +144,12 @@ class Stepper:
         ended: Array = np.logical_or(terminated, truncated).ravel()
         if skipped is not None:
             ended &= ~skipped
-        return ended if np.count_nonzero(ended) else None
+        return ended if any_of(ended) else None
 
     def _follow_the_envs(self, skipped: Array | None) -> None:
         """With no partial reset, episodes end where the envs say, or all at once."""
         ended, self.waiting = self.ended, None
-        if ended is not None and ended.all():
+        if ended is not None and all_of(ended):
             return
         if self.transforms and not np.array_equal(ended, self._ends(self._raw, skipped)):  # type: ignore[arg-type]
             raise ValueError(
@@ -167,7 +167,7 @@ class Stepper:
             self.end_episodes()
             raise
         self._seeds, self._options, self._reset_all = None, None, False
-        self._untouched = np.count_nonzero(fresh) == len(fresh)
+        self._untouched = all_of(fresh)
         if self.transforms and not self._untouched:
             # The other envs go on from the very observation stored as their last `next`.
             data = {key: with_rows(old, fresh, rows_of(data[key], fresh)) for key, old in self._observed.items()}

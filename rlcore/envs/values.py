@@ -17,6 +17,8 @@ def torch_dtype(dtype: np.dtype[Any]) -> torch.dtype:
 
 
 def on_host(value: Any) -> Array:
+    if type(value) is np.ndarray:
+        return value
     if isinstance(value, torch.Tensor):
         return (value.float() if value.dtype is torch.bfloat16 else value).numpy(force=True)
     return np.asarray(value)
@@ -35,7 +37,16 @@ def beside(array: Array, other: Any) -> Any:
 
 
 def copy_of(value: Any) -> Any:
-    return value.clone() if isinstance(value, torch.Tensor) else value.copy()
+    return value.copy() if isinstance(value, np.ndarray) else value.clone()
+
+
+def any_of(flags: Array) -> bool:
+    """For bools. Searching their bytes is several times cheaper than `flags.any()`."""
+    return 1 in flags.tobytes()
+
+
+def all_of(flags: Array) -> bool:
+    return 0 not in flags.tobytes()
 
 
 def with_rows(value: Any, rows: Array, new: Any) -> Any:
@@ -55,7 +66,10 @@ def fit(value: Any, leaf: Leaf, batch: tuple[int, ...] = (), device: torch.devic
 
     A plain assignment would spread a value that is too small over the row, or cut off fractions, without a word.
     """
-    value, shape = on_device(value, device), batch + leaf.shape
+    shape = batch + leaf.shape
+    if device is None and type(value) is np.ndarray and value.dtype == leaf.dtype and value.shape == shape:
+        return value
+    value = on_device(value, device)
     if value.shape != shape:
         if value.squeeze().shape != tuple(size for size in shape if size != 1):
             raise ValueError(f"the env's {dotted(leaf.key)} has shape {tuple(value.shape)}, but its space says {shape}")
@@ -72,7 +86,7 @@ def in_type(value: Any, dtype: np.dtype[Any]) -> Any:
     """`value` as `dtype`, or None if that type holds whole numbers and would change it."""
     if isinstance(value, torch.Tensor):
         converted = value.to(torch_dtype(dtype))
-    elif dtype.kind == "f" or value.dtype == dtype:
+    elif dtype.kind == "f" or value.dtype == dtype or np.can_cast(value.dtype, dtype):
         return value.astype(dtype, copy=False)
     else:
         with np.errstate(invalid="ignore"):

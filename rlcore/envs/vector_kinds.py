@@ -68,6 +68,6 @@ def _takes_reset_mask(env: Vector) -> bool:
 def _reset_cartpoles(env: Any, ended: Array) -> tuple[Array, dict[str, Any]]:
     """Gymnasium's one NumPy vector env has no `reset_mask`, but its whole state is in public attributes."""
     chosen = ended.nonzero()[0]
-    env.state[:, chosen] = env.np_random.uniform(env.low, env.high, (4, len(chosen)))
+    env.state.T[chosen] = fresh = env.np_random.uniform(env.low, env.high, (len(chosen), 4))
     env.steps[chosen], env.prev_done[chosen] = 0, False
-    return env.state.T.astype(np.float32), {}
+    return fresh.astype(np.float32), {}

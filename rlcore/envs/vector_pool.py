@@ -1,6 +1,6 @@
 """A Gymnasium vector env, whichever way it resets, made to tell true transitions from its resets."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -12,7 +12,7 @@ from rlcore.envs import snapshots
 from rlcore.envs.info import InfoKeys
 from rlcore.envs.keys import ACTION, OBSERVATION, REWARD, TERMINATED, TRUNCATED, Array, Key, Values
 from rlcore.envs.spaces import Leaf, Space, leaves
-from rlcore.envs.values import beside, copy_of, fit, in_type, on_host, rows_of, with_rows
+from rlcore.envs.values import all_of, any_of, beside, fit, on_host, rows_of, torch_dtype, with_rows
 from rlcore.envs.vector_kinds import Vector, autoreset_mode_of, check_vector, partial_reset_of, seed_for
 
 _REWARD = Leaf(REWARD, (), spaces.Box(-np.inf, np.inf, (1,)), (1,), np.dtype(np.float32))
@@ -33,6 +33,7 @@ class VectorPool:
         self.partial_reset = self._reset_some is not None
         self.restarts_late = self._mode is AutoresetMode.NEXT_STEP and not self.partial_reset
         self._leaves = leaves(env.single_observation_space, OBSERVATION)
+        self._native = _native(env.single_action_space)
         self._everyone, self._nobody = np.ones(self.num_envs, np.bool_), np.zeros(self.num_envs, np.bool_)
         self._shown: Values = {}
         self._ended = self._nobody
@@ -45,39 +46,49 @@ class VectorPool:
         observation, info = self._env.reset(seed=seed, options=None if options is None else dict(options))
         first = _member(observation, self._leaves[0])
         self.device = first.device if isinstance(first, torch.Tensor) else None
-        self._shown, self._ended, self._restarted = self._read(observation, info), self._nobody, self._nobody
+        self._shown, self._ended, self._restarted = (
+            self._read(observation, info, self.num_envs),
+            self._nobody,
+            self._nobody,
+        )
         return self._shown
 
     def restart(self, ended: Array) -> Values:
-        chosen = ended & ~self._restarted
-        if chosen.all() or (chosen.any() and self._reset_some is None):
-            return self.reset(None, None)
-        if self._reset_some is not None and chosen.any():
+        chosen = ended if self._restarted is self._nobody else ended & ~self._restarted
+        if any_of(chosen):
+            if self._reset_some is None or all_of(chosen):
+                return self.reset(None, None)
             observation, info = self._reset_some(chosen)
             count = len(_member(observation, self._leaves[0]))
-            rows = chosen if count == self.num_envs else self._everyone[:count]  # EnvPool returns only those.
-            self._shown = _merged(self._shown, chosen, self._read_rows(observation, info, rows))
+            if count == self.num_envs:
+                new = self._read_rows(observation, info, chosen)
+            else:
+                new = self._read(observation, info, count)
+            self._shown = _merged(self._shown, chosen, new)
         self._ended = self._ended & ~ended
         return self._shown
 
     def step(self, action: Values) -> Values:
-        if self._ended.any() and not self.restarts_late:
+        waited = self._ended
+        if not self.restarts_late and any_of(waited):
             raise ValueError("a transform cleared the flags of an episode's end, but a vector env cannot go on there")
-        observation, reward, terminated, truncated, info = self._env.step(_native(self.spaces[1], action))
-        terminated, truncated = (on_host(x).astype(np.bool_).reshape(self.num_envs, 1) for x in (terminated, truncated))
-        waited, self._ended = self._ended, (terminated | truncated)[:, 0]
-        outcome = self._shown = self._read(observation, info)
+        observation, reward, terminated, truncated, info = self._env.step(self._native(action))
+        terminated, truncated = self._flags(terminated), self._flags(truncated)
+        self._ended = (terminated | truncated).ravel()
+        outcome = self._shown = self._read(observation, info, self.num_envs)
         if self._mode is AutoresetMode.SAME_STEP:
             self._restarted = self._ended
-            if self._ended.any():
+            if any_of(self._ended):
                 outcome = _merged(outcome, self._ended, self._read_final(info))
-        elif _final_observation(info) is not None:
+        elif info and _final_observation(info) is not None:
             raise ValueError(
                 f"the vector env is taken to be in {self._mode.value} mode, but its info holds a final "
                 "observation; pass autoreset_mode='SameStep'"
             )
-        else:
-            self._restarted, self._ended = waited, self._ended & ~waited
+        elif self.restarts_late:
+            self._restarted = waited
+        if type(reward) is np.ndarray and reward.ndim == 1:
+            reward = reward[:, None]
         reward = fit(reward, _REWARD, (self.num_envs,), self.device)
         return outcome | {REWARD: reward, TERMINATED: terminated, TRUNCATED: truncated}
 
@@ -94,9 +105,16 @@ class VectorPool:
     def close(self) -> None:
         self._env.close()
 
-    def _read(self, observation: Any, info: Mapping[str, Any]) -> Values:
-        shown = {x.key: fit(_member(observation, x), x, (self.num_envs,), self.device) for x in self._leaves}
-        return shown | self._info_keys.of_rows(info, self._everyone, self.device)
+    def _flags(self, flags: Any) -> Array:
+        return on_host(flags).astype(np.bool_, copy=False).reshape(self.num_envs, 1)
+
+    def _read(self, observation: Any, info: Mapping[str, Any], count: int) -> Values:
+        shown = {x.key: fit(_member(observation, x), x, (count,), self.device) for x in self._leaves}
+        if self.device is None:  # Once here, since each later copy of a transposed array would be as slow.
+            shown = {key: np.ascontiguousarray(array) for key, array in shown.items()}
+        if self._info_keys.leaves:
+            shown |= self._info_keys.of_rows(info, self._everyone[:count], self.device)
+        return shown
 
     def _read_rows(self, observation: Any, info: Mapping[str, Any], rows: Array) -> Values:
         batch = (int(np.count_nonzero(rows)),)
@@ -141,16 +159,19 @@ def _merged(values: Values, rows: Array, new: Values) -> Values:
     return {key: with_rows(value, rows, new[key]) for key, value in values.items()}
 
 
-def _native(space: Space, action: Values, key: Key = ACTION) -> Any:
-    """Zero-based actions as a vector env takes them. They are copies, since it may keep or change them."""
+def _native(space: Space, key: Key = ACTION) -> Callable[[Values], Any]:
+    """A function from zero-based actions to those of a vector env. They are copies, since it may change them."""
     if isinstance(space, spaces.Dict):
-        return {name: _native(member, action, (*key, str(name))) for name, member in space.items()}
+        named = {name: _native(member, (*key, str(name))) for name, member in space.items()}
+        return lambda action: {name: read(action) for name, read in named.items()}
     if isinstance(space, spaces.Tuple):
-        return tuple(_native(member, action, (*key, str(i))) for i, member in enumerate(space))
-    value = action[key]
-    if isinstance(space, spaces.Discrete | spaces.MultiDiscrete) and space.start.any():
-        value = value + beside(np.asarray(space.start), value)
-    converted = in_type(value, np.dtype(space.dtype))
-    if converted is None:
-        raise ValueError(f"the action {on_host(value).tolist()} does not fit {space}")
-    return copy_of(converted)
+        members = [_native(member, (*key, str(i))) for i, member in enumerate(space)]
+        return lambda action: tuple(read(action) for read in members)
+    start, dtype = np.asarray(getattr(space, "start", 0)), np.dtype(space.dtype)
+    shifted = bool(start.any())
+
+    def read(action: Values) -> Any:
+        value = action[key] + beside(start, action[key]) if shifted else action[key]
+        return value.astype(dtype) if isinstance(value, np.ndarray) else value.to(torch_dtype(dtype), copy=True)
+
+    return read

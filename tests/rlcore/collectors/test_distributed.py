@@ -13,6 +13,7 @@ import torch
 import torch.distributed as dist
 
 from rlcore.collectors import DistributedCollector, WorkerError, pipe_scheme
+from tests.rlcore.collectors.test_recurrence import Adding
 from tests.rlcore.envs.toys import FAULTS, Constant, Counting, Faulty, patience, survivors, values
 
 
@@ -67,6 +68,21 @@ def test_workers_start_from_the_learners_weights_and_take_updates(ranks, scheme)
     ]
     assert result(1) == result(2) == []
     assert not survivors([process.pid for process in ranks.processes])
+
+
+def test_ranks_carry_recurrent_state_and_go_back_to_a_saved_one(ranks):
+    def script(rank):
+        with DistributedCollector(Counting, Adding(), frames_per_batch=4) as collector:
+            batches = [next(collector, None)]
+            state = collector.state_dict()
+            batches.append(next(collector, None))
+            collector.load_state_dict(state)
+            batches.append(next(collector, None))
+        return [values(batch["total"]) for batch in batches if batch is not None]
+
+    result = ranks(script)
+    assert result(0) == [[[0, 1]] * 2, [[2, 0]] * 2, [[2, 0]] * 2]
+    assert result(1) == result(2) == []
 
 
 @pytest.mark.parametrize("fault", ["construct", "raise", "kill", "stall"])

@@ -1,5 +1,7 @@
+import runpy
 from functools import partial
 from itertools import islice
+from pathlib import Path
 
 import gymnasium
 import pytest
@@ -84,3 +86,14 @@ def test_another_collectors_state_is_refused_and_changes_nothing(state, message)
     with pytest.raises(ValueError, match=message):
         collector.load_state_dict(state)
     assert (values(next(collector)["observation"]), collector.frames) == ([[2, 3]], 4)
+
+
+def test_the_example_ends_with_the_same_weights_whether_or_not_it_was_stopped(tmp_path, monkeypatch, capsys):
+    def run(name, steps):
+        monkeypatch.setattr("sys.argv", ["resume.py", str(tmp_path / name), "--steps", str(steps)])
+        runpy.run_path(str(Path(__file__).parents[3] / "examples/resume.py"), run_name="__main__")
+        return torch.load(tmp_path / name)["loss"]
+
+    run("stopped.pt", 256)
+    torch.testing.assert_close(run("stopped.pt", 768), run("whole.pt", 768), rtol=0, atol=0)
+    assert "going on from frame 256" in capsys.readouterr().out

@@ -262,3 +262,12 @@ def test_gymnasiums_async_env_that_forgets_a_reset_is_refused():
     with pytest.raises(ValueError, match="shared_memory=True"):
         GymEnv.from_vector(vector)
     vector.close()
+
+
+@pytest.mark.parametrize("mode", ["NextStep", "SameStep"])
+def test_hundreds_of_envs_give_contiguous_rows_too(mode):
+    env = GymEnv.from_vector(Native(LIMITS * 80, mode), info_keys=COUNT, transforms=[FrameStack(2)])
+    batch = env.rollout(6)
+    assert values(batch["observation"][:, :, 1]) == batch["info", "count"].tolist() == counts(6) * 80
+    assert values(batch["next", "done"].sum(1)) == [2, 3, 6, 0] * 80
+    assert all(tensor.is_contiguous() for tensor in batch.values(True, True))
