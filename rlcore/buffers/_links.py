@@ -4,6 +4,7 @@ Steps are numbered as written, and number k is in slot k % capacity.
 """
 
 import math
+import warnings
 import zlib
 from collections.abc import Collection, Sequence
 from typing import Any, NamedTuple
@@ -69,8 +70,8 @@ class Linker:
         for head, checksum in _checksums(batch, seen, list(resumed)).items():
             if checksum == resumed[head][1]:
                 previous[head] = resumed[head][0]
-        if _FIRST_STEP in batch.tensors:
-            previous[per_step(batch, _FIRST_STEP, self._user) != 0] = NONE
+        if _FIRST_STEP in batch.tensors and _FIRST_STEP not in batch.uneven:
+            previous[as_array(batch.tensors[_FIRST_STEP]).reshape(len(ids), -1).any(-1)] = NONE
         unfinished = [number - first for number in latest.values() if number != NONE]
         led_to = _checksums(batch, [("next", *key) for key in seen], unfinished)
         tails = {each: None if at == NONE else (at, led_to[at - first]) for each, at in latest.items()}
@@ -134,6 +135,7 @@ def cut_at_gaps(batch: Batch, first: int, previous: Slots) -> None:
     """Unlink each step whose predecessor is in this same write, but led to another observation.
 
     That is so where the rows of a batch without ids were laid end to end, or where steps were filtered out.
+    If it is so for most steps, the batch is not what its shape says, and a warning tells the user.
     """
     later = np.flatnonzero(previous >= first)
     earlier = previous[later] - first
@@ -141,13 +143,20 @@ def cut_at_gaps(batch: Batch, first: int, previous: Slots) -> None:
         following = ("next", *key)
         if key in batch.uneven or following in batch.uneven:
             found, led_to = _checksums(batch, [key], later.tolist()), _checksums(batch, [following], earlier.tolist())
-            gaps = np.array([found[step] != led_to[before] for step, before in zip(later, earlier, strict=True)])
+            gaps = np.not_equal(list(found.values()), list(led_to.values()))
         else:
             starts, ends = (as_bytes(batch.tensors[each], len(batch.shape)) for each in (key, following))
             if starts.shape != ends.shape:
                 raise ValueError(f"{describe(key)} and {describe(following)} differ in their shape or dtype")
             gaps = (starts[later] != ends[earlier]).any(-1)
         previous[later[gaps]] = NONE
+    if 2 * np.count_nonzero(previous[later] == NONE) > later.size:
+        warnings.warn(
+            "most steps of this batch do not start from the observation that the step before them led to, so their "
+            "returns sum one reward and their stacks share no frames; write [envs, time] batches, such as "
+            "batch.unsqueeze(1) for one step of several envs, or give the steps a 'traj_id'",
+            stacklevel=6,  # The caller of `extend`, which torch wraps.
+        )
 
 
 def require(batch: Batch, key: Key, user: str) -> None:

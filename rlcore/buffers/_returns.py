@@ -39,9 +39,10 @@ class Returns:
         self._following[previous[linked]] = slots[linked]
 
     def windows(self, slots: Slots, dtype: type[np.floating[Any]]) -> Windows:
-        found = Windows(np.empty(slots.shape, np.int64), np.empty(slots.shape, dtype), np.empty(slots.shape, dtype))
-        _sum(self._following, self._rewards, self._n_step, self._gamma, slots.ravel(), *map(np.ravel, found))
-        return found
+        """`last` is shaped like `slots`, and the numbers are flat."""
+        last, reward, discount = slots.flatten(), np.empty(slots.size, dtype), np.empty(slots.size, dtype)
+        _sum(self._following, self._rewards, self._n_step, self._gamma, last, reward, discount)
+        return Windows(last.reshape(slots.shape), reward, discount)
 
     def state(self) -> State:
         return {"following": self._following, "rewards": self._rewards}
@@ -59,10 +60,10 @@ def _sum(
     n_step: int,
     gamma: float,
     slots: Slots,
-    last: Slots,
     total: Numbers,
     discount: Numbers,
 ) -> None:
+    """Fill `total` and `discount`, and move each of `slots` on to its window's last step."""
     for row in range(slots.size):
         slot = slots[row]
         summed, factor = rewards[slot], gamma
@@ -72,4 +73,4 @@ def _sum(
             slot = following[slot]
             summed += factor * rewards[slot]
             factor *= gamma
-        last[row], total[row], discount[row] = slot, summed, factor
+        slots[row], total[row], discount[row] = slot, summed, factor

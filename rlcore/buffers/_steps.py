@@ -1,6 +1,5 @@
 """A ring that knows which of its steps follow one another, for n-step returns and shared frames."""
 
-import math
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -124,7 +123,7 @@ class StepRing(Ring):
             return []
         fields = {field.key: field for field in layout.fields}
         observed = [fields[key] for key in observation_keys(fields)]
-        fitting = [field for field in observed if field.shape[:1] == (size,) and math.prod(field.shape)]
+        fitting = [field for field in observed if field.shape[:1] == (size,) and 0 not in field.shape]
         if not fitting:
             found = ", ".join(f"{describe(key)} is {list(shape)}" for key, shape, _ in observed) or "they have none"
             raise ValueError(

@@ -1,4 +1,5 @@
 import itertools
+import pickle
 import random
 
 import pytest
@@ -171,3 +172,13 @@ def test_a_refused_write_does_not_break_the_trajectory():
 def test_a_slice_longer_than_the_storage_is_refused_at_once():
     with pytest.raises(ValueError, match="5 steps cannot fit a storage of capacity 4"):
         sliced(4, 5)
+
+
+def test_a_sampler_pickled_by_the_release_still_joins_its_trajectories_to_later_writes():
+    buffer = ReplayBuffer(TensorStorage(8), SliceSampler(3))
+    buffer.extend(batch([0, 1], traj_id=[7, 7]))
+    linker = vars(buffer.sampler).pop("_linker")
+    vars(buffer.sampler).update(_capacity=8, _rows=linker.rows, _tails=linker.tails)
+    loaded = pickle.loads(pickle.dumps(buffer))
+    loaded.extend(batch([2], traj_id=[7]))
+    assert loaded.sample(1)["step"].tolist() == [[0, 1, 2]]

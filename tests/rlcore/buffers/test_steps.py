@@ -92,6 +92,14 @@ def test_a_return_stops_where_flattening_or_filtering_left_a_gap():
     assert returns(rows.flatten())["reward"].flatten().tolist() == [2, 2, 8, 8]
 
 
+def test_one_step_of_several_envs_is_not_taken_in_silence_for_several_steps_of_one():
+    envs = torch.stack([episode([1.0, 2.0]), episode([4.0, 8.0], start=10)])
+    with pytest.warns(UserWarning, match=r"batch.unsqueeze\(1\)") as caught:
+        assert returns(*envs.unbind(1))["reward"].flatten().tolist() == [1, 4, 2, 8]
+    assert caught[0].filename == __file__
+    assert returns(*(step.unsqueeze(1) for step in envs.unbind(1)))["reward"].flatten().tolist() == [2, 8, 2, 8]
+
+
 def test_a_return_stops_before_a_first_step_even_if_the_observation_is_the_same():
     steps = episode([1.0, 2.0, 4.0])
     steps["is_init"] = torch.tensor([[True], [False], [True]])
@@ -162,6 +170,7 @@ def naive_sample(step, n_step, gamma):
     return expected
 
 
+@pytest.mark.filterwarnings("error")
 @pytest.mark.parametrize("seed", range(30))
 def test_every_item_and_sample_is_what_a_naive_model_gives(seed, tmp_path):
     rng = random.Random(seed)
@@ -308,6 +317,7 @@ def test_wrong_settings_are_refused_and_leave_the_sampler_free(settings, error, 
         (lambda x: x["observation"], "only the tensor"),
     ],
 )
+@pytest.mark.filterwarnings("ignore:most steps")
 def test_a_first_write_that_does_not_fit_is_refused_and_fixes_nothing(change, message, tmp_path):
     steps = stacked_steps(torch.rand(1, 10, 3), length=99)[0]
     buffer = ReplayBuffer(TensorStorage(8), n_step=3, gamma=0.9, frame_stack=4)
@@ -319,6 +329,7 @@ def test_a_first_write_that_does_not_fit_is_refused_and_fixes_nothing(change, me
         assert_same(each[:], steps)
 
 
+@pytest.mark.filterwarnings("ignore:most steps")
 def test_a_refused_write_leaves_the_frames_and_links_as_they_were():
     steps = stacked_steps(torch.rand(1, 16, 3), length=99)[0]
     buffers = [ReplayBuffer(TensorStorage(6), seed=0, n_step=3, gamma=0.9, frame_stack=4) for _ in range(2)]
