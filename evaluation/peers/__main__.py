@@ -8,6 +8,7 @@ import platform
 import sys
 import time
 import traceback
+from dataclasses import replace
 from functools import partial
 from importlib.metadata import version
 from pathlib import Path
@@ -47,14 +48,15 @@ def parse_arguments() -> argparse.Namespace:
     )
     parser.add_argument("families", nargs="*", metavar="FAMILY", help=f"default: {' '.join(families())}")
     parser.add_argument("-k", default="", metavar="TEXT", help="only cases with TEXT in the name; not saved")
+    parser.add_argument("--rounds", type=int, metavar="N", help="at most N turns for each contender, to save time")
     parser.add_argument("--threads", type=int, default=1, help="torch threads for all contenders (default 1)")
     parser.add_argument("--device", choices=DEVICES, help="in place of the families, the work for a GPU")
     parser.add_argument("--out", type=Path, default=HERE.parent / "out", help="folder for the tables")
     arguments = parser.parse_args()
     if unknown := sorted(set(arguments.families) - set(families())):
         parser.error(f"no family {', '.join(unknown)}; choose from {', '.join(families())}")
-    if arguments.threads < 1:
-        parser.error("--threads must be at least 1")
+    if arguments.threads < 1 or (arguments.rounds is not None and arguments.rounds < 1):
+        parser.error("--threads and --rounds must be at least 1")
     if arguments.device and arguments.families:
         parser.error("--device has cases of its own, so it takes no family")
     if arguments.device == "cuda" and not torch.cuda.is_available():
@@ -108,6 +110,8 @@ def main() -> int:
     statuses = []
     for family in [arguments.device] if arguments.device else arguments.families or families():
         cases = [case for case in cases_of(family) if arguments.k in case.name]
+        if arguments.rounds:
+            cases = [replace(case, rounds=min(case.rounds, arguments.rounds)) for case in cases]
         if not cases:
             continue
         rows, failed = measure_family(family, cases, gpu_clock if family == "cuda" else time.perf_counter)
