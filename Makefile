@@ -4,7 +4,8 @@ INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 DATA_OPTION := $(if $(DATA),--data "$(DATA)")
 # More workers than the two cores, since a test that measures keeps only one busy.
 PYTEST := $(BIN)/pytest --numprocesses $(or $(JOBS),3) --dist loadfile --no-loadscope-reorder --benchmark-disable
-AGREEMENT := tests/evaluation/peers/test_agreement.py tests/evaluation/peers/test_torchrl_batches.py
+AGREEMENT := tests/evaluation/peers/test_agreement.py tests/evaluation/peers/test_torchrl_batches.py \
+	tests/evaluation/peers/test_torchrl_policies.py
 # What `make quick` does not even import.
 SLOW := actions bench_core/measure docs/test_examples.py evaluation examples test_views_agree.py \
 	bench_cli/test_init.py bench_cli/test_result_commands.py bench_core/workflows/test_deliver.py \
