@@ -42,7 +42,7 @@ GOALS = {
     "reinforce": Goal(("reinforce.py",), 475, 500_000),
     "dqn": Goal(("dqn.py",), 475, 50_000),
     "sac": Goal(("sac.py",), -200, 20_000),
-    "sac-discrete": Goal(("sac_discrete.py",), 475, 50_000),
+    "sac-discrete": Goal(("sac_discrete.py",), 475, 100_000),
     "redq": Goal(("sac.py", "--algorithm", "redq"), -200, 20_000),
     "td3": Goal(("td3.py",), -200, 20_000),
     "ddpg": Goal(("td3.py", "--algorithm", "ddpg"), -200, 20_000),

@@ -17,28 +17,29 @@ from rlcore.modules import MLP, CategoricalActor, ClippedAdam
 class Settings(Run):
     """Discrete SAC on CartPole."""
 
-    steps: int = 50_000
-    check_every: int = 1_000
+    steps: int = 99_840
+    check_every: int = 2_560
     stop_at: float = 495.0
-    frames_per_batch: int = 50
-    updates_per_batch: int = 25
-    random_frames: int = 1_000
+    envs: int = 8
+    frames_per_batch: int = 256
+    updates_per_batch: int = 40
+    random_frames: int = 1_024
     batch_size: int = 128
-    learning_rate: float = 2e-3
+    learning_rate: float = 3e-3
     entropy_share: float = 0.5  # Of a uniformly random policy's entropy.
     n_step: int = 5
     gamma: float = 0.99
-    tau: float = 0.02
+    tau: float = 0.1
 
 
 run = Settings.from_command_line()
-network = partial(MLP, 4, 2, activation=torch.nn.ReLU)  # One output for each action.
+network = partial(MLP, 4, 2, hidden=(128, 128), activation=torch.nn.ReLU)  # One output for each action.
 actor = CategoricalActor(network())
-loss = DiscreteSACLoss(actor, [network(), network()], gamma=run.gamma, alpha=0.2, entropy_share=run.entropy_share)
+loss = DiscreteSACLoss(actor, [network(), network()], gamma=run.gamma, alpha=0.1, entropy_share=run.entropy_share)
 optimizer = ClippedAdam(loss.parameters(), lr=run.learning_rate)
 buffer = ReplayBuffer(TensorStorage(run.steps), batch_size=run.batch_size, n_step=run.n_step, gamma=run.gamma)
 collector = Collector(
-    GymEnv("CartPole-v1", num_envs=5, seed=run.seed),
+    GymEnv("CartPole-v1", num_envs=run.envs, seed=run.seed),
     actor,
     frames_per_batch=run.frames_per_batch,
     total_frames=run.steps,

@@ -44,6 +44,9 @@ def independent_copy(original: _Copied, replacements: Mapping[int, Any] | None =
     except (TypeError, RuntimeError, pickle.PicklingError) as error:
         raise ValueError(f"{_culprit(module)} cannot be copied: {error}") from error
     _require_independent(_module_of(copied), own)
+    for layer in () if replacements else _module_of(copied).modules():
+        if isinstance(layer, nn.RNNBase):
+            layer.flatten_parameters()  # cuDNN wants them in one block, which `deepcopy` breaks up.
     return copied
 
 
@@ -121,7 +124,7 @@ def _require_independent(copied: nn.Module, own: _Own) -> None:
 def _culprit(module: nn.Module) -> str:
     """The path of the innermost attribute that `deepcopy` fails on."""
     name = type(module).__name__
-    for part in reversed(list(parts(module, name))):
+    for part in list(parts(module, name))[::-1]:
         if not isinstance(part.value, (Tensor, nn.Module, *_TRANSPARENT)) and "'s " not in part.path:
             try:
                 copy.deepcopy(part.value)

@@ -16,7 +16,7 @@ from rlcore._fast.memory import address, is_watched, kernels
 Activation = Literal["tanh", "relu"]
 
 _HAS_WIDE_VECTORS = torch.backends.cpu.get_cpu_capability() in ("AVX2", "AVX512")
-_MIN_ROWS = 16  # With fewer, as when acting, there is too little to gain to load numba for it.
+_FEW_ROWS, _SMALL_LAYER = 16, 2**16  # With fewer rows, rearranging a layer of more weights costs more than is saved.
 _MAX_WIDTH = 512  # Beyond this, BLAS's packing pays.
 _MAX_SERIAL_WORK = 2**25  # A layer's multiplications times the idle threads, beyond which threads win.
 
@@ -35,7 +35,7 @@ def dense(x: Tensor, parameters: Sequence[Tensor], activation: Activation) -> Te
     One network: `x` is `[rows, in]`, weights are `[out, in]` and biases `[out]`. For N networks the
     parameters and the result have a leading axis of size N, and so has `x` unless they all read it.
     """
-    if not _HAS_WIDE_VECTORS or is_watched() or x.shape[-2] < _MIN_ROWS or not _fast.enabled("mlp"):
+    if not _HAS_WIDE_VECTORS or is_watched() or not _fast.enabled("mlp"):
         return _plain(x, parameters, activation)
     # The kernel trusts its addresses, so every tensor is checked.
     x, addresses = x.contiguous() if x.layout is torch.strided else x, [address(parameter) for parameter in parameters]
@@ -66,12 +66,14 @@ def _plain(x: Tensor, parameters: Sequence[Tensor], activation: Activation) -> T
 def _plan(threads: int, x: torch.Size, *parameters: torch.Size) -> _Plan | None:
     """None unless the kernel suits these shapes."""
     stack, rows, widths = parameters[0][:-2], x[-2], [x[-1]]
-    if len(stack) > 1 or x[:-2] not in ((), stack):
+    if 0 in x or len(stack) > 1 or x[:-2] not in ((), stack):
         return None
     for weight, bias in zip(parameters[::2], parameters[1::2], strict=True):
         if len(weight) < 2 or weight != (*stack, weight[-2], widths[-1]) or bias != weight[:-1]:
             return None
         if weight[-2] > _MAX_WIDTH or (threads - 1) * rows * weight.numel() > _MAX_SERIAL_WORK:
+            return None
+        if rows < _FEW_ROWS and weight[-2:].numel() > _SMALL_LAYER:
             return None
         widths.append(weight[-2])
     hidden_size = stack.numel() * rows * sum(widths[1:-1])

@@ -57,7 +57,7 @@ def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
 
 @kernel
 def _is_sparse(address: int, rows: int, terms: int, columns: int) -> bool:
-    """Whether these rows suit `_sparse_product`, going by the first few. ReLU leaves half its units or more at zero."""
+    """Whether these rows suit `_sparse_product`, going by the first few."""
     if rows % SQUARE or terms % SQUARE or columns % SQUARE or terms > _MOST_SPARSE_ROWS:
         return False
     values, nonzero = carray(float_pointer(address), 16 * terms), 0

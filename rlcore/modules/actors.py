@@ -94,6 +94,8 @@ class CategoricalActor(StochasticActor):
     It never draws an action whose logit is `-inf`, or which the mask stored under `mask_key` forbids.
     """
 
+    mask_key: Key | None = MASK_KEY
+
     def __init__(self, network: nn.Module, *, mask_key: Key | None = MASK_KEY) -> None:
         super().__init__(network)
         self.mask_key = mask_key

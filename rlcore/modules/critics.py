@@ -228,10 +228,10 @@ def _call_stacked(
         return functional_call(module, tensors, arguments)
 
     # The hooks of weight norm and pruning store the weight that they compute, which is of no use outside vmap.
-    layers = [] if torch.compiler.is_compiling() else list(module.modules())
-    stored = [{name: value for name, value in vars(layer).items() if isinstance(value, Tensor)} for layer in layers]
+    parts = [] if torch.compiler.is_compiling() else list(module.modules())
+    stored = [{name: value for name, value in vars(layer).items() if isinstance(value, Tensor)} for layer in parts]
     output: Tensor = vmap(member, in_dims=(0, None if shared else 0), randomness="different")(state, inputs)
-    for layer, tensors in zip(layers, stored, strict=True):
+    for layer, tensors in zip(parts, stored, strict=True):
         vars(layer).update(tensors)
     return output
 

@@ -86,7 +86,7 @@ class MultiCategorical(Categorical):
     @property
     def mode(self) -> Tensor:
         """The most likely action."""
-        return self.log_probs.argmax(-1).unflatten(-1, self._shape)
+        return torch.unflatten(self.log_probs.argmax(-1), -1, self._shape)
 
     def draw(self) -> tuple[Tensor, Tensor]:
         """Return an int64 action and its log-probability `[...]`."""

@@ -15,7 +15,7 @@ BRIEFLY = {
     "ppo_recurrent.py": (128, "--envs", "4", "--frames-per-batch", "64", "--epochs", "1"),
     "ppo_gaussian.py": (128, "--envs", "4", "--frames-per-batch", "64", "--epochs", "1"),
     "ppo_masked.py": (128, "--envs", "4", "--frames-per-batch", "64", "--epochs", "1"),
-    "sac_discrete.py": (100, "--random-frames", "50", "--updates-per-batch", "2"),
+    "sac_discrete.py": (512, "--random-frames", "256", "--updates-per-batch", "2"),
     "a2c.py": (256,),
     "reinforce.py": (1000, "--envs", "1"),
     "dqn.py": (512, "--random-frames", "256", "--updates-per-batch", "2"),

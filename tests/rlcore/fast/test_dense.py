@@ -36,7 +36,7 @@ def among_nan(shape, scale=1.0):
 @settings(derandomize=True, deadline=None, max_examples=120, database=None)
 @given(
     widths=st.lists(st.sampled_from([1, 5, 8, 15, 16, 17, 63, 64, 68, 128, 257]), min_size=2, max_size=5),
-    rows=st.sampled_from([16, 17, 23, 255, 256, 257, 515]),
+    rows=st.sampled_from([1, 7, 16, 17, 23, 255, 256, 257, 515]),
     stacks=st.sampled_from([((), ()), ((), (3,)), ((2,), (2,))]),
     activation=st.sampled_from(["tanh", "relu"]),
     frozen=st.sets(st.integers(0, 8), max_size=2),
@@ -50,7 +50,7 @@ def test_every_edge_of_a_tile_agrees_with_plain_torch(widths, rows, stacks, acti
     upstream = among_nan((*stacks[1], rows, widths[-1]), rows**-0.5)
 
     fused, plain = (run(inputs[0], inputs[1:], activation) for run in (dense, reference))
-    assert "Fused" in fused.grad_fn.name()
+    assert ("Fused" in fused.grad_fn.name()) is (rows >= 16 or (257, 257) not in pairwise(widths))
     assert_close(fused, plain)
     assert_close(torch.autograd.grad(fused, trained, upstream), torch.autograd.grad(plain, trained, upstream))
     with torch.no_grad():
@@ -153,3 +153,9 @@ def test_large_layers_are_left_to_torch_when_it_has_more_threads(monkeypatch, th
     monkeypatch.setattr(torch, "get_num_threads", lambda: threads)
     output = dense(torch.ones(rows, 256), [torch.ones(256, 256, requires_grad=True), torch.ones(256)], "relu")
     assert ("Fused" in output.grad_fn.name()) is fused
+
+
+def test_no_rows_give_a_gradient_of_zero():
+    weight = torch.ones(3, 4, requires_grad=True)
+    dense(torch.ones(5, 4)[2:2], [weight, torch.ones(3)], "tanh").sum().backward()
+    assert not weight.grad.any()

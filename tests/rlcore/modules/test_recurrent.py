@@ -3,7 +3,8 @@ import torch
 from torch import nn
 from torch.testing import assert_close
 
-from rlcore.modules import ActorCritic, CategoricalActor, EpsilonGreedy, Recurrent
+from rlcore.modules import ActorCritic, CategoricalActor, EpsilonGreedy, MultiCategoricalActor, Recurrent
+from tests.rlcore.modules.devices import DEVICES, OneDevice
 
 CORES = {
     "lstm": lambda: nn.LSTM(3, 4),
@@ -94,3 +95,14 @@ def test_what_would_mix_up_memories_is_refused():
         one(torch.zeros(2, 5, 3))
     with pytest.raises(TypeError, match="depends on its state"):
         CategoricalActor(one).distribution(torch.zeros(2, 3))
+
+
+@pytest.mark.parametrize("device", DEVICES)
+def test_acting_and_unrolling_stay_on_the_networks_device(device):
+    memory = Recurrent(nn.GRU(3, 4), nn.Linear(4, 2))
+    policies = nn.ModuleList([EpsilonGreedy(memory), MultiCategoricalActor(memory, [1, 1])]).to(device)
+    observation, mask = torch.zeros(3, 3, device=device), torch.ones(3, 2, device=device)
+    with OneDevice():
+        given = [act(observation, mask=mask) for policy in policies for act in (policy, policy.random_action)]
+        unrolled = memory.unroll(observation, given[0]["next", "state"], torch.tensor([True, False, True]))
+    assert {tensor.device.type for tensor in (unrolled, *(each["action"] for each in given))} == {device}
