@@ -12,7 +12,7 @@ from torch import nn
 from rlcore.envs.keys import ACTION, IS_INIT, OBSERVATION, Key, Tensors, Values, as_key, dotted, flatten, to_tensordict
 from rlcore.envs.spaces import Leaf
 from rlcore.envs.stepper import Stepper
-from rlcore.envs.values import in_type, on_device
+from rlcore.envs.values import in_type, on_device, on_host
 
 Policy: TypeAlias = Callable[[Any], Any]
 
@@ -53,16 +53,13 @@ class Actor:
         self.extras: Tensors | None = None
         """What the last call returned besides the action, and the state that it was given."""
 
-    def __call__(self, observed: Values) -> Values:
-        return self._act(self._policy, observed)
-
     def warm_up(self, observed: Values) -> Values:
         """A random action. The extras are zeros, so that the frame fits the same buffer, but the state is real."""
         if self._blank is None:
             self._blank = self._blank_extras(observed)
         real = {IS_INIT, *self._carried, *(("next", *key) for key in self._carried)}
         if hasattr(self._policy, "random_action"):
-            action = self._act(self._policy.random_action, observed)
+            action = self(observed, self._policy.random_action)
         else:
             if self._remembers:
                 self(observed)
@@ -79,11 +76,15 @@ class Actor:
         self._stepper.policy_state = state
         return {key: torch.zeros_like(value) for key, value in (self.extras or {}).items()}
 
-    def _act(self, function: Callable[..., Any], observed: Values) -> Values:
+    def __call__(self, observed: Values, method: Callable[..., Any] | None = None) -> Values:
+        """The action of the policy, or of a `method` of it that is called in the same way."""
+        function = self._policy if method is None else method
         if self._takes_more:
             # Until a first call has shown otherwise, any such policy may have a memory.
             memory = self._memory(observed) if self.extras is None or self._remembers else {}
             output = self._call_with_more(function, observed | memory)
+        elif OBSERVATION in observed:
+            output = function(self._tensor(observed[OBSERVATION]))
         else:
             output = function(self._entry(observed, OBSERVATION))
         outputs = {ACTION: output} if isinstance(output, torch.Tensor) else named_outputs(output, self._leaves)
@@ -92,8 +93,8 @@ class Actor:
             self._carried = [key[1:] for key in outputs if self._comes_back(key, outputs, observed)]
             self._remembers = bool(self._carried) or IS_INIT in self._in_keys
         action = take_action(outputs, self._leaves, self._num_envs, self._stepper.pool.device)
-        extras = self.extras = {key: self._extra(key, value) for key, value in outputs.items()}
-        self._stepper.policy_state = {key: extras["next", *key] for key in self._carried}
+        extras = self.extras = {key: self._extra(key, value) for key, value in outputs.items()} if outputs else {}
+        self._stepper.policy_state = {key: extras["next", *key] for key in self._carried} if self._carried else {}
         if self._remembers:
             for key, state in self._stepper.policy_state.items():
                 extras[key] = memory[key].to(state.device) if key in memory else torch.zeros_like(state)
@@ -172,8 +173,9 @@ def take_action(outputs: Values, action_leaves: Sequence[Leaf], num_envs: int, d
         if value is None:
             found = ", ".join(map(dotted, outputs)) or "nothing"
             raise ValueError(f"the policy must give {dotted(leaf.key)!r}, but gave {found}")
-        value, shape = on_device(value, device), (num_envs, *leaf.shape)
-        if value.shape != shape or value.dtype != leaf.dtype:
+        value = on_host(value) if device is None else on_device(value, device)
+        shape = (num_envs, *leaf.shape)
+        if value.shape != shape or value.dtype is not leaf.dtype:
             value = _conform(value, leaf, shape)
         action[leaf.key] = value
     return action

@@ -61,6 +61,9 @@ class LocalPool:
         """Write into these from now on."""
         self._arrays = arrays
         self._observed = [(leaf, arrays[leaf.key]) for leaf in leaves(self.spaces[0]["observation"], OBSERVATION)]
+        # Most envs show one array that fits as it is, which spares each step a call of `_write`.
+        only = None if self._info_keys.leaves else arrays.get(OBSERVATION)
+        self._only: tuple[Any, ...] = (None, None, None) if only is None else (only, only.dtype, only.shape[1:])
         self._outcome = [arrays[key][:, 0] for key in (REWARD, TERMINATED, TRUNCATED)]
 
     def reset(self, seeds: Sequence[int] | None, options: Mapping[str, Any] | None) -> Arrays:
@@ -78,13 +81,17 @@ class LocalPool:
     def step(self, action: Arrays) -> Arrays:
         rewards, terminated, truncated = self._outcome
         actions = self._native_actions(action)
+        array, dtype, shape = self._only
         for index, env in enumerate(self._envs):
             observation, reward, terminated[index], truncated[index], info = env.step(actions[index])
             try:
                 rewards[index] = reward
             except ValueError:
                 rewards[index] = _only_number(reward)
-            self._write(index, observation, info)
+            if type(observation) is np.ndarray and observation.dtype is dtype and observation.shape == shape:
+                array[index] = observation
+            else:
+                self._write(index, observation, info)
         return self._arrays
 
     def save(self) -> list[tuple[bytes, Arrays]] | snapshots.Unsaved:
@@ -110,8 +117,7 @@ class LocalPool:
             value = observation
             for name in leaf.path:
                 value = value[name]
-            fits = type(value) is np.ndarray and value.dtype == leaf.dtype and value.shape == leaf.shape
-            array[index] = value if fits else fit(value, leaf)
+            array[index] = fit(value, leaf)
         for leaf in self._info_keys.leaves:
             self._arrays[leaf.key][index] = self._info_keys.of_one(info, leaf)
 

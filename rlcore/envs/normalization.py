@@ -8,9 +8,10 @@ import torch
 from gymnasium import spaces
 from torch import nn
 
+from rlcore._compat import own_buffers
 from rlcore.envs.keys import REWARD, SKIPPED, Array, Arrays, NestedKey, Values, as_key, dotted
 from rlcore.envs.transforms import Layout, Transform
-from rlcore.envs.values import on_host, rows_of
+from rlcore.envs.values import all_of, on_host, rows_of
 
 
 class RunningNorm(nn.Module, Transform):
@@ -37,17 +38,17 @@ class RunningNorm(nn.Module, Transform):
         added = len(rows)
         if not added:
             return
-        moments: tuple[Any, ...] = (self.mean, self.var, self.count)
-        if isinstance(rows, np.ndarray) and self.mean.is_cpu:
-            finite, rows = np.isfinite(rows).all(), rows.astype(np.float64)
-            moments = tuple(tensor.numpy() for tensor in moments)
+        moments: Any = own_buffers(self)[:3]  # Attribute access would cost more than the arithmetic.
+        if isinstance(rows, np.ndarray) and moments[0].is_cpu:
+            finite, rows = all_of(np.isfinite(rows)), rows.astype(np.float64)
+            moments = tuple(map(torch.Tensor.numpy, moments))
         else:
             rows = torch.as_tensor(rows).detach()
             finite, rows = rows.is_meta or rows.isfinite().all(), rows.to(self.mean.device, torch.float64)
         if not finite:
             raise ValueError(f"{what} holds NaN or infinity, which would ruin the statistics")
         mean, var, count = moments
-        seen = count[()]
+        seen = float(count) if isinstance(count, np.ndarray) else count
         total = seen + added
         centre = rows.sum(0) / added
         gap, spread = centre - mean, rows - centre
@@ -134,10 +135,11 @@ class ObservationNorm(RunningNorm):
         raw = data[self.key]
         if self.keep_raw:
             data[self.raw_key,] = raw
-        if isinstance(raw, torch.Tensor):
+        if not isinstance(raw, np.ndarray):
             data[self.key] = self(raw)
             return
-        scores = (raw - self.mean.numpy(force=True)) / np.sqrt(self.var.numpy(force=True) + self.eps)
+        mean, var = map(on_host, own_buffers(self)[:2])
+        scores = (raw - mean) / np.sqrt(var + self.eps)
         data[self.key] = np.minimum(np.maximum(scores, -self.clip), self.clip).astype(np.float32)
 
 

@@ -87,12 +87,11 @@ class Recorder:
                 if before_step is not None:
                     before_step(step)
                 observed = stepper.observe()
-                if act is None:
-                    action = stepper.place(random.draw(observed, mask_keys))
-                else:
-                    action = actor.warm_up(observed) if actor is not None and step < random_steps else act(observed)
                 if actor is not None:
+                    action = actor.warm_up(observed) if step < random_steps else actor(observed)
                     extras.append(actor.extras or {})
+                else:
+                    action = stepper.place(random.draw(observed, mask_keys)) if act is None else act(observed)
                 for key, array in observed.items():
                     root[key][step] = array
                 for key, array in action.items():

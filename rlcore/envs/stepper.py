@@ -103,21 +103,17 @@ class Stepper:
 
     def step(self, action: Values) -> Values:
         """Answer the last `observe`. Returns the next observation, the reward and the two flags."""
-        skipped = self.waiting
+        skipped, before = self.waiting, self._raw
         try:
+            data = self._raw = self.pool.step(self._for_the_pool(action) if self.transforms else action)
             if self.transforms:
-                action = dict(action)
-                for transform in reversed(self.transforms):
-                    transform.on_action(self._view(action, transform))
-            data = self._raw = self.pool.step(action)
-            if self.transforms:
-                data = dict(data) if skipped is None else data | {SKIPPED: skipped}
-                for transform in self.transforms:
-                    transform.on_step(self._view(data, transform))
-                self._fit(data)
-            self._observed = {key: data[key] for key in self._keys}
+                data = self._transformed(data, skipped)
+            if data is not before:  # A pool that returns the same arrays has updated them already.
+                self._observed = {key: data[key] for key in self._keys}
             self.first, self._untouched = None, False
-            self.ended = self._ends(data, skipped)
+            # Comparing bytes is several times cheaper than any NumPy call, and most steps end no episode.
+            if data[TERMINATED].tobytes() != self._all_false or data[TRUNCATED].tobytes() != self._all_false:
+                self.ended = _ends(data, skipped)
             if not self.pool.partial_reset:
                 self._follow_the_envs(skipped)
         except BaseException:
@@ -136,22 +132,27 @@ class Stepper:
             self.closed = True
             self.pool.close()
 
-    def _ends(self, data: Values, skipped: Array | None) -> Array | None:
-        terminated, truncated = data[TERMINATED], data[TRUNCATED]
-        # Comparing bytes is several times cheaper than any NumPy call, and most steps end no episode.
-        if terminated.tobytes() == self._all_false and truncated.tobytes() == self._all_false:
-            return None
-        ended: Array = np.logical_or(terminated, truncated).ravel()
+    def _for_the_pool(self, action: Values) -> Values:
+        action, on_host = dict(action), self.pool.device is None
+        for transform in reversed(self.transforms):
+            transform.on_action(action if on_host else self._view(action, transform))
+        return action
+
+    def _transformed(self, outcome: Values, skipped: Array | None) -> Values:
+        data, on_host = dict(outcome), self.pool.device is None
         if skipped is not None:
-            ended &= ~skipped
-        return ended if any_of(ended) else None
+            data[SKIPPED] = skipped
+        for transform in self.transforms:
+            transform.on_step(data if on_host else self._view(data, transform))
+        self._fit(data)
+        return data
 
     def _follow_the_envs(self, skipped: Array | None) -> None:
         """With no partial reset, episodes end where the envs say, or all at once."""
         ended, self.waiting = self.ended, None
         if ended is not None and all_of(ended):
             return
-        if self.transforms and not np.array_equal(ended, self._ends(self._raw, skipped)):  # type: ignore[arg-type]
+        if self.transforms and not np.array_equal(ended, _ends(self._raw, skipped)):  # type: ignore[arg-type]
             raise ValueError(
                 "a transform changed where an episode ends, but this vector env cannot reset one env on request; "
                 "give the env its own time limit, or pass partial_reset=True if it takes the reset_mask option"
@@ -189,5 +190,12 @@ class Stepper:
     def _fit(self, data: Values) -> None:
         """A transform that gives fractions must also change the space, or they would be cut off when stored."""
         for leaf in self._whole_numbers:
-            if data[leaf.key].dtype != leaf.dtype:
+            if data[leaf.key].dtype is not leaf.dtype:
                 data[leaf.key] = fit(data[leaf.key], leaf, (self.layout.num_envs,), self.pool.device)
+
+
+def _ends(data: Values, skipped: Array | None) -> Array | None:
+    ended: Array = np.logical_or(data[TERMINATED], data[TRUNCATED]).ravel()
+    if skipped is not None:
+        ended &= ~skipped
+    return ended if any_of(ended) else None

@@ -179,9 +179,9 @@ class ClipAction(Transform):
 
 
 def _clipped(action: Any, box: spaces.Box) -> Any:
-    if isinstance(action, torch.Tensor):
-        return action.clamp(beside(box.low, action), beside(box.high, action))
-    return np.minimum(np.maximum(action, box.low), box.high)
+    if isinstance(action, np.ndarray):
+        return np.minimum(np.maximum(action, box.low), box.high)
+    return action.clamp(beside(box.low, action), beside(box.high, action))
 
 
 class FrameStack(Transform):
@@ -211,7 +211,7 @@ class FrameStack(Transform):
 
     def on_step(self, data: Arrays) -> None:
         for key, stack in self._stacks.items():
-            join: Any = torch.cat if isinstance(stack, torch.Tensor) else np.concatenate
+            join: Any = np.concatenate if isinstance(stack, np.ndarray) else torch.cat
             data[key] = self._stacks[key] = join([stack[:, 1:], data[key][:, None]], 1)
 
 

@@ -19,9 +19,12 @@ def torch_dtype(dtype: np.dtype[Any]) -> torch.dtype:
 def on_host(value: Any) -> Array:
     if type(value) is np.ndarray:
         return value
-    if isinstance(value, torch.Tensor):
-        return (value.float() if value.dtype is torch.bfloat16 else value).numpy(force=True)
-    return np.asarray(value)
+    if not isinstance(value, torch.Tensor):
+        return np.asarray(value)
+    if value.dtype is torch.bfloat16:
+        value = value.float()
+    array: Array = value.numpy(force=value.requires_grad or not value.is_cpu)  # Forcing costs a microsecond.
+    return array
 
 
 def on_device(value: Any, device: torch.device | None) -> Any:
@@ -33,7 +36,7 @@ def on_device(value: Any, device: torch.device | None) -> Any:
 
 def beside(array: Array, other: Any) -> Any:
     """`array` in a form that can be combined with `other`."""
-    return on_device(array, other.device) if isinstance(other, torch.Tensor) else array
+    return array if isinstance(other, np.ndarray) else on_device(array, other.device)
 
 
 def copy_of(value: Any) -> Any:
@@ -67,7 +70,7 @@ def fit(value: Any, leaf: Leaf, batch: tuple[int, ...] = (), device: torch.devic
     A plain assignment would spread a value that is too small over the row, or cut off fractions, without a word.
     """
     shape = batch + leaf.shape
-    if device is None and type(value) is np.ndarray and value.dtype == leaf.dtype and value.shape == shape:
+    if device is None and type(value) is np.ndarray and value.dtype is leaf.dtype and value.shape == shape:
         return value
     value = on_device(value, device)
     if value.shape != shape:

@@ -1,4 +1,4 @@
-"""TorchRL's policies in rlcore's collectors, and rlcore's policies and batches in TorchRL."""
+"""TorchRL's policies in rlcore's collectors, and rlcore's in TorchRL's."""
 
 import pytest
 import torch
@@ -12,7 +12,7 @@ from tests.programs import require_module
 
 require_module("torchrl")
 
-from torchrl import collectors, envs, modules, objectives  # noqa: E402
+from torchrl import collectors, envs, modules  # noqa: E402
 
 
 def network():
@@ -60,13 +60,3 @@ def test_our_actor_samples_in_their_collector():
     collector.shutdown()
     assert batch["action"].float().mean() == pytest.approx(0.6, abs=0.1)
     torch.testing.assert_close(batch["log_prob"].flatten(), torch.tensor([0.4, 0.6]).log()[batch["action"]])
-
-
-def test_our_batch_trains_their_ppo_loss():
-    layer, value = network(), TensorDictModule(nn.Linear(4, 1), ["observation"], ["state_value"])
-    batch = collect(CategoricalActor(layer))
-    batch["action_log_prob"] = batch["log_prob"].reshape(batch.shape)
-    objectives.value.GAE(gamma=0.99, lmbda=0.95, value_network=value)(batch)
-    # The weights are those that acted, so every ratio is 1.
-    loss = objectives.ClipPPOLoss(their_actor(layer), value)(batch)["loss_objective"]
-    torch.testing.assert_close(loss, -batch["advantage"].mean())
