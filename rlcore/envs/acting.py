@@ -1,5 +1,6 @@
 """Calling any kind of policy on what the envs show, and checking the action that comes back."""
 
+import warnings
 from collections.abc import Callable, Sequence
 from itertools import chain
 from typing import Any, TypeAlias
@@ -92,6 +93,7 @@ class Actor:
             self.action_device = getattr(outputs.get(self._leaves[0].key), "device", None)
             self._carried = [key[1:] for key in outputs if self._comes_back(key, outputs, observed)]
             self._remembers = bool(self._carried) or IS_INIT in self._in_keys
+            self._warn_of_lost_state(outputs, observed)
         action = take_action(outputs, self._leaves, self._num_envs, self._stepper.pool.device)
         extras = self.extras = {key: self._extra(key, value) for key, value in outputs.items()} if outputs else {}
         self._stepper.policy_state = {key: extras["next", *key] for key in self._carried} if self._carried else {}
@@ -107,6 +109,15 @@ class Actor:
         if key[0] != "next" or len(key) == 1 or key[1:] in observed:
             return False
         return _is_under(key[1:], self._in_keys) or (self._out_keys is not None and key[1:] not in outputs)
+
+    def _warn_of_lost_state(self, outputs: Values, observed: Values) -> None:
+        for key in self._in_keys:
+            if key in outputs and key not in observed and key not in self._carried:
+                warnings.warn(
+                    f"the policy reads and writes {dotted(key)!r}, but only what it writes to {('next', *key)} "
+                    "comes back at the next step, so it has no memory of that",
+                    stacklevel=2,
+                )
 
     def _memory(self, observed: Values) -> Tensors:
         """The state from the last step, with zeros where an episode begins, and "is_init"."""

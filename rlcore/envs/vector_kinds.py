@@ -1,9 +1,11 @@
 """How a given Gymnasium vector env resets by itself, and whether it can be asked to reset some of its envs."""
 
+import copy
 from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any, TypeAlias
 
+import gymnasium
 import numpy as np
 from gymnasium.envs.classic_control.cartpole import CartPoleVectorEnv
 from gymnasium.vector import AsyncVectorEnv, AutoresetMode, SyncVectorEnv, VectorEnv
@@ -54,6 +56,29 @@ def partial_reset_of(env: Vector, mode: AutoresetMode, given: bool | None) -> Pa
     if mode is AutoresetMode.DISABLED and not given:
         raise ValueError("a vector env that never resets by itself needs partial_reset")
     return (lambda ended: env.reset(options={"reset_mask": ended.copy()})) if given else None
+
+
+def protect_final_observations(env: Vector) -> bool:
+    """In same-step mode, Gymnasium resets an env before it copies the last observation, whose array may be reused.
+
+    Returns False if the envs are out of reach, in other processes.
+    """
+    inner = env.unwrapped
+    if isinstance(inner, SyncVectorEnv):
+        inner.envs = [_CopiesLastObservation(single) for single in inner.envs]
+    return not isinstance(inner, AsyncVectorEnv)
+
+
+class _CopiesLastObservation(gymnasium.Wrapper[Any, Any, Any, Any]):
+    def step(self, action: Any) -> tuple[Any, Any, bool, bool, dict[str, Any]]:
+        observation, reward, terminated, truncated, info = self.env.step(action)
+        return (
+            copy.deepcopy(observation) if terminated or truncated else observation,
+            reward,
+            terminated,
+            truncated,
+            info,
+        )
 
 
 def seed_for(env: Vector, seeds: Sequence[int]) -> Any:

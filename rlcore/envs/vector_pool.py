@@ -1,5 +1,6 @@
 """A Gymnasium vector env, whichever way it resets, made to tell true transitions from its resets."""
 
+import warnings
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
@@ -10,10 +11,17 @@ from gymnasium.vector import AutoresetMode
 
 from rlcore.envs import snapshots
 from rlcore.envs.info import InfoKeys
-from rlcore.envs.keys import ACTION, OBSERVATION, REWARD, TERMINATED, TRUNCATED, Array, Key, Values
+from rlcore.envs.keys import ACTION, OBSERVATION, REWARD, TERMINATED, TRUNCATED, Array, Key, Values, dotted
 from rlcore.envs.spaces import Leaf, Space, leaves
 from rlcore.envs.values import all_of, any_of, beside, fit, on_host, rows_of, torch_dtype, with_rows
-from rlcore.envs.vector_kinds import Vector, autoreset_mode_of, check_vector, partial_reset_of, seed_for
+from rlcore.envs.vector_kinds import (
+    Vector,
+    autoreset_mode_of,
+    check_vector,
+    partial_reset_of,
+    protect_final_observations,
+    seed_for,
+)
 
 _REWARD = Leaf(REWARD, (), spaces.Box(-np.inf, np.inf, (1,)), (1,), np.dtype(np.float32))
 
@@ -27,6 +35,7 @@ class VectorPool:
         check_vector(env)
         self._env, self._info_keys, self._mode = env, info_keys, autoreset_mode_of(env, mode)
         self._reset_some = partial_reset_of(env, self._mode, partial_reset)
+        self._unprotected = self._mode is AutoresetMode.SAME_STEP and not protect_final_observations(env)
         self.num_envs = int(env.num_envs)
         self.spaces = info_keys.shown_with(env.single_observation_space), env.single_action_space
         self.device: torch.device | None = None
@@ -80,6 +89,8 @@ class VectorPool:
             self._restarted = self._ended
             if any_of(self._ended):
                 outcome = _merged(outcome, self._ended, self._read_final(info))
+                if self._unprotected:
+                    self._check_final(outcome)
         elif info and _final_observation(info) is not None:
             raise ValueError(
                 f"the vector env is taken to be in {self._mode.value} mode, but its info holds a final "
@@ -104,6 +115,17 @@ class VectorPool:
 
     def close(self) -> None:
         self._env.close()
+
+    def _check_final(self, outcome: Values) -> None:
+        """One last observation that differs from the first one after it shows that the env does not reuse arrays."""
+        alike = [leaf.key for leaf in self._leaves if leaf.shape and (outcome[leaf.key] == self._shown[leaf.key]).all()]
+        self._unprotected = bool(alike)
+        if alike:
+            warnings.warn(
+                f"an episode's last {dotted(alike[0])} equals the next episode's first. If the env reuses that array, "
+                "AsyncVectorEnv has overwritten it and the transition is false; use next-step mode, or return a copy",
+                stacklevel=2,
+            )
 
     def _flags(self, flags: Any) -> Array:
         return on_host(flags).astype(np.bool_, copy=False).reshape(self.num_envs, 1)

@@ -106,3 +106,9 @@ def test_an_lstm_acts_as_torch_runs_it_over_the_whole_episode():
         frames = row[row["traj_id"] == episode]
         log_probs = head(lstm(frames["observation"])[0]).log_softmax(-1)
         torch.testing.assert_close(frames["log_prob"].flatten(), log_probs.gather(-1, frames["action"][:, None])[:, 0])
+
+
+def test_state_that_is_written_where_it_cannot_come_back_is_pointed_out():
+    policy = TensorDictModule(AddingInTuples(), ["observation", "total"], ["action", "total"])
+    with pytest.warns(UserWarning, match=r"only what it writes to \('next', 'total'\) comes back"):
+        GymEnv(Counting).rollout(2, policy)

@@ -271,3 +271,14 @@ def test_hundreds_of_envs_give_contiguous_rows_too(mode):
     assert values(batch["observation"][:, :, 1]) == batch["info", "count"].tolist() == counts(6) * 80
     assert values(batch["next", "done"].sum(1)) == [2, 3, 6, 0] * 80
     assert all(tensor.is_contiguous() for tensor in batch.values(True, True))
+
+
+def test_an_env_that_reuses_its_array_keeps_its_last_observation_in_same_step_mode():
+    env = GymEnv.from_vector(SyncVectorEnv([Counting, partial(Counting, 2)], autoreset_mode="SameStep"))
+    assert values(env.rollout(4)["next", "observation"]) == [[1, 2, 3, 1], [1, 2, 1, 2]]
+
+
+def test_a_last_observation_that_another_process_may_have_overwritten_is_pointed_out():
+    vector = AsyncVectorEnv([Counting], autoreset_mode="SameStep", context="fork")
+    with GymEnv.from_vector(vector) as env, pytest.warns(UserWarning, match="equals the next episode's first"):
+        env.rollout(3)
