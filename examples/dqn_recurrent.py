@@ -21,26 +21,27 @@ class Settings(Run):
     """Recurrent DQN on CartPole with its velocities hidden."""
 
     steps: int = 102_400
-    check_every: int = 2_048
-    stop_at: float = 495.0
+    check_every: int = 4_096
+    stop_at: float = 475.0  # The return swings widely from one check to the next.
     envs: int = 8
     frames_per_batch: int = 256
-    updates_per_batch: int = 32  # The target network is copied after each such burst.
+    updates_per_batch: int = 24  # The target network is copied after each such burst.
     slices: int = 32
     slice_len: int = 8  # Shorter episodes are never learned from.
-    capacity: int = 20_000  # The memory stored with an old step is that of an old network.
+    n_step: int = 8  # Few slices hold an episode's last step, but many of their returns reach it.
+    capacity: int = 10_000  # The memory stored with an old step is that of an old network.
     random_frames: int = 1_024
     exploration_frames: int = 10_000  # Epsilon falls from 1 to its final value over these.
     final_epsilon: float = 0.04
-    learning_rate: float = 2e-3
-    gamma: float = 0.99
+    learning_rate: float = 3e-3
+    gamma: float = 0.98
 
 
 def positions_only() -> gymnasium.Env:
-    """The cart's position and the pole's angle, each as a share of its limit."""
-    limits = torch.tensor([2.4, 0.21]).numpy()
-    space = gymnasium.spaces.Box(-2.0, 2.0, (2,))
-    return gymnasium.wrappers.TransformObservation(gymnasium.make("CartPole-v1"), lambda x: x[::2] / limits, space)
+    """The cart's position and the pole's angle, in units small enough that one step's change stands out."""
+    units = torch.tensor([1.0, 0.04]).numpy()
+    space = gymnasium.spaces.Box(-10.0, 10.0, (2,))
+    return gymnasium.wrappers.TransformObservation(gymnasium.make("CartPole-v1"), lambda x: x[::2] / units, space)
 
 
 run = Settings.from_command_line()
@@ -48,7 +49,8 @@ q_network = Recurrent(torch.nn.LSTM(2, 64), MLP(64, 2, hidden=(64,), activation=
 explorer, greedy = EpsilonGreedy(q_network, epsilon=1.0), EpsilonGreedy(q_network, epsilon=0.0)
 loss = DQNLoss(q_network, gamma=run.gamma, double=True, distance="smooth_l1")
 optimizer = ClippedAdam(q_network.parameters(), lr=run.learning_rate, max_grad_norm=10.0)
-buffer = ReplayBuffer(TensorStorage(run.capacity), SliceSampler(run.slice_len), batch_size=run.slices)
+storage, sampler = TensorStorage(run.capacity), SliceSampler(run.slice_len)
+buffer = ReplayBuffer(storage, sampler, batch_size=run.slices, n_step=run.n_step, gamma=run.gamma)
 env = GymEnv(positions_only, num_envs=run.envs, seed=run.seed)
 
 with (
