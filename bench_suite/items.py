@@ -49,7 +49,7 @@ def game_episode(number: int) -> TensorDict:
     number modulo 256.
     """
     steps = torch.arange(number * GAME_STEPS, (number + 1) * GAME_STEPS)
-    stacks = _stacks(torch.arange(steps[0], steps[-1] + 2)).contiguous()
+    stacks = _stacks(steps[0] + torch.arange(GAME_STEPS + 1)).contiguous()
     done = (steps == steps[-1])[:, None]
     following = {"observation": stacks[1:], "reward": torch.ones(GAME_STEPS, 1), "done": done, "terminated": done}
     return TensorDict({"observation": stacks[:-1], "action": steps, "next": following}, [GAME_STEPS])

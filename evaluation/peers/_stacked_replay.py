@@ -18,10 +18,10 @@ from rlcore.buffers import PrioritizedSampler, ReplayBuffer, TensorStorage
 SIZE, N_STEP, GAMMA, ALPHA, BETA = 20_000, 3, 0.99, 0.6, 0.4
 
 
-def _ours() -> ReplayBuffer:
+def _ours(episodes: int = SIZE // GAME_STEPS) -> ReplayBuffer:
     sampler = PrioritizedSampler(alpha=ALPHA, beta=BETA)
     buffer = ReplayBuffer(TensorStorage(SIZE), sampler, n_step=N_STEP, gamma=GAMMA, frame_stack=4)
-    for number in range(SIZE // GAME_STEPS):
+    for number in range(episodes):
         buffer.extend(game_episode(number))
     return buffer
 
@@ -78,7 +78,7 @@ def _as_ours(sample: dict[str, Any]) -> TensorDict:
 
 
 def contest(batch: int, _: ExitStack) -> Contest:
-    _ours().sample(1)  # Loading the kernels is no part of a step's cost.
+    _ours(episodes=1).sample(1)  # Loading the kernels is no part of a step's cost.
     (ours, our_bytes), (theirs, their_bytes) = _with_step_bytes(_ours), _with_step_bytes(_cpprb)
     errors = torch.randn(batch).exp()
 
