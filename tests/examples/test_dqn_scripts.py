@@ -32,7 +32,8 @@ def run_script(monkeypatch, tmp_path):
 def test_recurrent_dqn_trains_on_slices_with_their_stored_memory(run_script, tmp_path):
     names = run_script("dqn_recurrent.py", "--steps 512 --check-every 256 --random-frames 256 --updates-per-batch 2")
     sample = names["buffer"].sample()
-    assert sample["state"].any() and sample["state"][:, 1:].equal(sample["next", "state"][:, :-1])
+    steps = names["buffer"][sample["index"]]
+    assert sample["state"].any() and sample["state"][:, 1:].equal(steps["next", "state"][:, :-1])
     assert len(json.loads((tmp_path / "dqn-recurrent-0.json").read_text())["curve"]) == 2
 
 
