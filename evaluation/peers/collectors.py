@@ -163,11 +163,12 @@ def _random_actions(env_id: str, kind: str, cleanup: ExitStack) -> Contest:
 
 def cases() -> list[Case]:
     eight = (Target("TorchRL", 7), Target("Stable-Baselines3", 1.5))
+    near_bare = (Target("Bare", 0.85),)
     found = [
         Case("CartPole MLP, 8 envs, 256 frames", partial(_cartpole, 8), eight, turn_seconds=0.05),
         Case("CartPole MLP, 1 env, 256 frames", partial(_cartpole, 1), (Target("TorchRL", 4),)),
-        Case("CartPole MLP, vector of 1,024, 64 steps", partial(_vector_cartpoles, False), (Target("Bare", 0.85),)),
-        Case("CartPole MLP, wrapped vector of 1,024, 64 steps", partial(_vector_cartpoles, True)),
+        Case("CartPole MLP, vector of 1,024, 64 steps", partial(_vector_cartpoles, False), near_bare),
+        Case("CartPole MLP, wrapped vector of 1,024, 64 steps", partial(_vector_cartpoles, True), near_bare),
     ]
     for label, env_id in (("cheetah", CHEETAH), ("Pong", PONG)):
         for kind, rounds in (("single", 15), ("sync", 15), ("async", 5)):

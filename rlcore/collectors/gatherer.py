@@ -3,6 +3,7 @@
 import copy
 from collections.abc import Callable, Mapping
 from contextlib import nullcontext
+from functools import partial
 from typing import Any, TypeAlias
 
 import gymnasium
@@ -19,7 +20,7 @@ from rlcore.collectors.devices import Devices
 from rlcore.collectors.modes import Modes
 from rlcore.collectors.weights import Weights, load_weights, tensors_of
 from rlcore.envs import GymEnv
-from rlcore.envs.acting import Actor, Policy, device_of, module_of
+from rlcore.envs.acting import Actor, LostStateError, Policy, device_of, module_of
 from rlcore.envs.backlog import fill
 from rlcore.envs.keys import Arrays, Tensors
 from rlcore.envs.recording import Frames
@@ -86,9 +87,13 @@ class Gatherer:
         """`between_steps` may `load` weights: each frame is tagged with the version that chose its action."""
         if self._stepper.is_ahead_under_another(self._token):
             self._stepper.end_episodes()
-        self._stepper.player = self._token
+        self._stepper.hand_to(self._token)
+        record = partial(self._record, between_steps=between_steps, into=into)
         with nullcontext() if self._interaction is None else set_interaction_type(self._interaction):
-            return fill(self._stepper, steps, lambda count: self._record(count, between_steps, into))
+            try:
+                return fill(self._stepper, steps, record)
+            except LostStateError:  # Someone else has stepped the env. `fill` has ended those episodes.
+                return fill(self._stepper, steps, record)
 
     def state_dict(self) -> dict[str, Any]:
         """The weights are those of the copy, which may be older than the learner's."""

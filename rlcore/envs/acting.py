@@ -11,11 +11,16 @@ from tensordict.nn import TensorDictModuleBase
 from torch import nn
 
 from rlcore.envs.keys import ACTION, IS_INIT, OBSERVATION, Key, Tensors, Values, as_key, dotted, flatten, to_tensordict
+from rlcore.envs.random_actions import Mask
 from rlcore.envs.spaces import Leaf
 from rlcore.envs.stepper import Stepper
-from rlcore.envs.values import in_type, on_device, on_host
+from rlcore.envs.values import all_of, in_type, on_device, on_host
 
 Policy: TypeAlias = Callable[[Any], Any]
+
+
+class LostStateError(ValueError):
+    """A recurrent policy was to act in episodes whose earlier steps it has not all seen."""
 
 
 def module_of(policy: Policy | None) -> nn.Module | None:
@@ -50,6 +55,7 @@ class Actor:
         self._carried: list[Key] = []
         self._remembers = False
         self._blank: Tensors | None = None
+        self._mask: Mask | None = None
         self.action_device: torch.device | None = None
         self.extras: Tensors | None = None
         """What the last call returned besides the action, and the state that it was given."""
@@ -58,14 +64,17 @@ class Actor:
         """A random action. The extras are zeros, so that the frame fits the same buffer, but the state is real."""
         if self._blank is None:
             self._blank = self._blank_extras(observed)
+            self._mask = self._stepper.find_mask(self._keywords.get("mask"))
         real = {IS_INIT, *self._carried, *(("next", *key) for key in self._carried)}
-        if hasattr(self._policy, "random_action"):
+        mask, wanted = self._mask, self._keywords.get("mask")
+        # The policy's own draw knows only of a mask that it is given.
+        unseen = mask is not None and wanted is not None and (mask.raw or not _is_under(mask.keys[0], [wanted]))
+        if hasattr(self._policy, "random_action") and not unseen:
             action = self(observed, self._policy.random_action)
         else:
             if self._remembers:
                 self(observed)
-            random = self._stepper.random_actions
-            action = self._stepper.place(random.draw(observed, random.mask_keys(observed, self._keywords.get("mask"))))
+            action = self._stepper.random_action(mask)
         self.extras = self._blank | {key: x for key, x in (self.extras or {}).items() if key in real}
         return action
 
@@ -99,10 +108,18 @@ class Actor:
         self._stepper.policy_state = {key: extras["next", *key] for key in self._carried} if self._carried else {}
         if self._remembers:
             for key, state in self._stepper.policy_state.items():
-                extras[key] = memory[key].to(state.device) if key in memory else torch.zeros_like(state)
+                extras[key] = memory[key].to(state.device) if key in memory else self._first_state(state)
             if IS_INIT in memory:
                 extras[IS_INIT] = memory[IS_INIT].to(self._device or self._stepper.pool.device)
         return action
+
+    def _first_state(self, like: torch.Tensor) -> torch.Tensor:
+        if self._stepper.first is None or not all_of(self._stepper.first):
+            raise LostStateError(
+                "the recurrent policy has no state for the running episodes, because their last step was taken by "
+                "another policy, at random or by env.step; new episodes must start, as with reset=True"
+            )
+        return torch.zeros_like(like)
 
     def _comes_back(self, key: Key, outputs: Values, observed: Values) -> bool:
         """Whether an output is recurrent state. A ("next", "value") beside an unread "value" is not."""

@@ -58,15 +58,15 @@ def evaluate(env: GymEnv, policy: Policy | None, episodes: int = 10, *, seed: in
 
 
 def _play(stepper: Stepper, actor: Actor | None, episodes: int) -> Evaluation:
-    num_envs, random = stepper.layout.num_envs, stepper.random_actions
+    num_envs = stepper.layout.num_envs
     returns, lengths = np.zeros(episodes), np.zeros(episodes, np.int64)
     playing = np.arange(num_envs)  # Env i plays the episodes i, i + num_envs and so on.
-    mask_keys = random.mask_keys(stepper.observe())
+    mask = stepper.find_mask()
     while (counted := playing < episodes).any():
         observed = stepper.observe()
         if stepper.waiting is not None:
             counted &= ~stepper.waiting
-        outcome = stepper.step(actor(observed) if actor else stepper.place(random.draw(observed, mask_keys)))
+        outcome = stepper.step(actor(observed) if actor else stepper.random_action(mask))
         returns[playing[counted]] += on_host(stepper.raw_reward)[counted, 0]
         lengths[playing[counted]] += 1
         playing[counted & np.logical_or(outcome[TERMINATED], outcome[TRUNCATED])[:, 0]] += num_envs

@@ -157,8 +157,10 @@ class GymEnv:
             stepper.end_episodes(keep_unplayed=True)
         elif stepper.is_ahead_under_another([policy]):
             raise ValueError("some envs have run ahead under another policy; go on with that one, or pass reset=True")
+        stepper.hand_to([policy])  # In a list, since no policy is a choice too.
         frames = fill(stepper, steps, lambda count: self._recorder.record(count, actor))
-        stepper.player = [policy] if stepper.backlog else None  # In a list, since no policy is a choice too.
+        if not (stepper.backlog or stepper.policy_state):
+            stepper.player = None
         return frames.deliver(self.device)
 
     def state_dict(self) -> dict[str, Any]:

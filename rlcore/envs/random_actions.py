@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -13,6 +14,14 @@ from rlcore.envs.values import on_host
 
 _MASK_KEYS = (("info", "action_mask"), ("observation", "action_mask"), ("action_mask",))
 _STEPS_PER_DRAW, _NUMBERS_PER_DRAW = 64, 16_384
+
+
+@dataclass(frozen=True)
+class Mask:
+    """The keys of an action mask's arrays, and whether to read them before the transforms."""
+
+    keys: list[Key]
+    raw: bool
 
 
 class RandomActions:
@@ -27,19 +36,24 @@ class RandomActions:
         self._samplers = {leaf.key: _sampler(leaf, (self._steps, num_envs)) for leaf in action_leaves}
         self._drawn: list[Arrays] = []
 
-    def mask_keys(self, observed: Values, preferred: Key | None = None) -> list[Key]:
-        """Where `observed` holds the mask, in one array or several. Empty if it holds none."""
-        for place in (preferred, *_MASK_KEYS) if self._indexed else ():
-            if place and (keys := [key for key in observed if key[: len(place)] == place]):
-                return keys
-        return []
+    def find_mask(self, observed: Values, raw: Values, preferred: Key | None) -> Mask | None:
+        """A transform may add a mask or narrow it. If one has flattened, stacked or rescaled it, the env's counts."""
+        for place in filter(None, (preferred, *_MASK_KEYS) if self._indexed else ()):
+            keys, raw_keys = ([key for key in values if key[: len(place)] == place] for values in (observed, raw))
+            fits = sum(math.prod(observed[key].shape[1:]) for key in keys) == sum(self._choices)
+            retyped = keys == raw_keys and any(_is_float(observed[key]) and not _is_float(raw[key]) for key in keys)
+            if raw_keys and (retyped or not fits):
+                return Mask(raw_keys, raw=True)
+            if keys:
+                return Mask(keys, raw=False)
+        return None
 
-    def draw(self, observed: Values, mask_keys: Sequence[Key]) -> Arrays:
+    def draw(self, masks: Values) -> Arrays:
         if not self._drawn:
             blocks = [(key, draw(self._rng)) for key, draw in self._samplers.items()]
             self._drawn = [{key: block[step] for key, block in blocks} for step in reversed(range(self._steps))]
         action = self._drawn.pop()
-        return action | self._allowed(observed, mask_keys) if mask_keys else action
+        return action | self._allowed(masks) if masks else action
 
     def state_dict(self) -> dict[str, Any]:
         return {"rng": self._rng, "drawn": self._drawn}
@@ -47,10 +61,10 @@ class RandomActions:
     def load_state_dict(self, state: dict[str, Any]) -> None:
         self._rng, self._drawn = state["rng"], state["drawn"]
 
-    def _allowed(self, observed: Values, mask_keys: Sequence[Key]) -> Arrays:
+    def _allowed(self, masks: Values) -> Arrays:
         """The masks of a MultiDiscrete's components, and of several discrete actions, lie end to end."""
-        mask = np.concatenate([on_host(observed[key]).reshape(self._num_envs, -1) for key in mask_keys], axis=1) != 0
-        name = ", ".join(map(dotted, mask_keys))
+        mask = np.concatenate([on_host(part).reshape(self._num_envs, -1) for part in masks.values()], axis=1) != 0
+        name = ", ".join(map(dotted, masks))
         if mask.shape[1] != sum(self._choices):
             raise ValueError(f"{name} has {mask.shape[1]} entries, but the action has {sum(self._choices)} choices")
         scores = np.where(mask, self._rng.random(mask.shape), -1)
@@ -67,6 +81,10 @@ class RandomActions:
             action[leaf.key] = np.stack(components[:size], axis=1).reshape(self._num_envs, *leaf.shape)
             del components[:size]
         return action
+
+
+def _is_float(value: Any) -> bool:
+    return bool(value.dtype.kind == "f" if isinstance(value, np.ndarray) else value.is_floating_point())
 
 
 def _choices(leaf: Leaf) -> list[int]:

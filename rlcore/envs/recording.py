@@ -70,8 +70,8 @@ class Recorder:
         `into`, an earlier batch of the same size, is overwritten in place of new arrays. A pool that
         restarts late also gives "skipped", bool `[envs, time]`, which marks the frames that are false.
         """
-        stepper, random = self._stepper, self._stepper.random_actions
-        mask_keys = random.mask_keys(stepper.observe()) if act is None else []
+        stepper = self._stepper
+        mask = stepper.find_mask() if act is None else None
         arrays = self._allocate(steps, into)
         root = {key: array.swapaxes(0, 1) for key, array in arrays.items() if key[0] != "next"}
         columns = {key[1:]: array.swapaxes(0, 1) for key, array in arrays.items() if key[0] == "next"}
@@ -91,7 +91,7 @@ class Recorder:
                     action = actor.warm_up(observed) if step < random_steps else actor(observed)
                     extras.append(actor.extras or {})
                 else:
-                    action = stepper.place(random.draw(observed, mask_keys)) if act is None else act(observed)
+                    action = stepper.random_action(mask) if act is None else act(observed)
                 for key, array in observed.items():
                     root[key][step] = array
                 for key, array in action.items():

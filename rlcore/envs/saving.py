@@ -1,6 +1,7 @@
 """A `Stepper`'s whole state as a dictionary that `torch.save` writes and `torch.load` reads."""
 
 import pickle
+import random
 import warnings
 from collections.abc import Mapping
 from typing import Any
@@ -41,6 +42,7 @@ def save_stepper(stepper: Stepper, description: str) -> dict[str, Any]:
         "random_actions": stepper.random_actions.state_dict(),
         "policy_state": on_cpu(stepper.policy_state),
         "backlog": on_cpu(stepper.backlog),
+        "generators": (random.getstate(), np.random.get_state()),  # Many envs draw from the process's own.
     }
     return {
         "format": _FORMAT,
@@ -86,6 +88,8 @@ def load_stepper(stepper: Stepper, state: Mapping[str, Any]) -> None:
     stepper.random_actions.load_state_dict(contents["random_actions"])
     stepper.policy_state, stepper.backlog = contents["policy_state"], contents["backlog"]
     stepper.player = None
+    random.setstate(contents["generators"][0])
+    np.random.set_state(contents["generators"][1])
     if state["unsaved"] is not None:
         # The run's own seed would replay its first episodes.
         rng: np.random.Generator = contents["random_actions"]["rng"]

@@ -4,10 +4,13 @@ Pickling the objects themselves would not do: Gymnasium's MuJoCo, Box2D and Atar
 constructor's arguments, and the caller's references would go on pointing at the old objects.
 """
 
+import inspect
 import io
 import pickle
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
+from types import ModuleType
 from typing import Any
 
 import gymnasium
@@ -61,7 +64,7 @@ def names_of(layers: Sequence[Any]) -> list[str]:
 
 def _state_of(layer: Any) -> tuple[Any, dict[str, Any]]:
     """What the layer saves by itself, and the attributes that are saved for it."""
-    attributes = {name: value for name, value in vars(layer).items() if name not in _RECIPE and not callable(value)}
+    attributes = {name: value for name, value in vars(layer).items() if name not in _RECIPE and not _is_code(value)}
     if isinstance(layer, nn.Module):
         return layer.state_dict(), {name: value for name, value in attributes.items() if name not in _OF_ANY_MODULE}
     if hasattr(layer, "state_dict") and hasattr(layer, "load_state_dict"):
@@ -73,6 +76,13 @@ def _state_of(layer: Any) -> tuple[Any, dict[str, Any]]:
         raise TypeError("an AsyncVectorEnv's envs are in other processes")
     object.__reduce_ex__(layer, 2)  # Raises if a compiled base class holds state that no attribute shows.
     return None, attributes
+
+
+def _is_code(value: Any) -> bool:
+    """Not every callable: an object with `__call__`, such as a noise process, has state, and so may a partial."""
+    if isinstance(value, partial):
+        return "<" in getattr(value.func, "__qualname__", "")  # A lambda or a local function has no pickle.
+    return inspect.isroutine(value) or isinstance(value, type | ModuleType | nn.Module)
 
 
 def _is_atari(layer: Any) -> bool:

@@ -6,9 +6,9 @@ from weakref import WeakValueDictionary
 
 import numpy as np
 
-from rlcore.envs.keys import ACTION, REWARD, SKIPPED, TERMINATED, TRUNCATED, Array, Tensors, Values
+from rlcore.envs.keys import ACTION, REWARD, SKIPPED, TERMINATED, TRUNCATED, Array, Key, Tensors, Values
 from rlcore.envs.pool import Pool
-from rlcore.envs.random_actions import RandomActions
+from rlcore.envs.random_actions import Mask, RandomActions
 from rlcore.envs.seeding import derive_seeds
 from rlcore.envs.spaces import leaves, zero_based
 from rlcore.envs.transforms import Layout, Transform
@@ -60,7 +60,7 @@ class Stepper:
         self.backlog: Tensors = {}
         """Frames that were taken but not yet delivered; see `backlog.fill`."""
         self.player: object = None
-        """Stands for whoever chose the backlog's actions. None if that is not known, as after loading."""
+        """Stands for whoever left the backlog and the state. None if that is not known, as after loading."""
 
     @property
     def raw_reward(self) -> Any:
@@ -84,17 +84,30 @@ class Stepper:
         """Whether the backlog's actions are not those of `player`."""
         return bool(self.backlog) and self.player not in (None, player)
 
+    def hand_to(self, player: object) -> None:
+        """Drop the recurrent state if another has left it."""
+        if self.player not in (None, player):
+            self.policy_state = {}
+        self.player = player
+
     def observe(self) -> Values:
         """What the next action answers."""
         if self.closed:
             raise RuntimeError("the env is closed")
         if self.ended is not None:
             self._begin(self.ended)
-        if self.waiting is None:
-            return self._observed
-        # A last observation may allow no action, so an env that ignores its action shows another env's.
-        other = int(self.waiting.argmin())
-        return {key: with_rows(value, self.waiting, value[other]) for key, value in self._observed.items()}
+        return self._observed if self.waiting is None else _without(self._observed, self.waiting)
+
+    def find_mask(self, preferred: Key | None = None) -> Mask | None:
+        return self.random_actions.find_mask(self.observe(), self._raw, preferred)
+
+    def random_action(self, mask: Mask | None) -> Values:
+        """An answer to the last `observe`, as the pool takes it."""
+        shown = {} if mask is None else {key: (self._raw if mask.raw else self._observed)[key] for key in mask.keys}
+        if self.waiting is not None:
+            shown = _without(shown, self.waiting)
+        action, device = self.random_actions.draw(shown), self.pool.device
+        return action if device is None else {key: on_device(value, device) for key, value in action.items()}
 
     def refresh(self) -> None:
         """Put the waiting observation through the transforms again, after their weights have changed."""
@@ -121,11 +134,6 @@ class Stepper:
             self.end_episodes()
             raise
         return data
-
-    def place(self, action: Values) -> Values:
-        """NumPy actions as the pool takes them."""
-        device = self.pool.device
-        return action if device is None else {key: on_device(value, device) for key, value in action.items()}
 
     def close(self) -> None:
         if not self.closed:
@@ -192,6 +200,12 @@ class Stepper:
         for leaf in self._whole_numbers:
             if data[leaf.key].dtype is not leaf.dtype:
                 data[leaf.key] = fit(data[leaf.key], leaf, (self.layout.num_envs,), self.pool.device)
+
+
+def _without(shown: Values, waiting: Array) -> Values:
+    """A last observation may allow no action, so an env that ignores its action shows another env's."""
+    other = int(waiting.argmin())
+    return {key: with_rows(value, waiting, value[other]) for key, value in shown.items()}
 
 
 def _ends(data: Values, skipped: Array | None) -> Array | None:

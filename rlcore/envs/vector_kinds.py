@@ -9,19 +9,24 @@ import gymnasium
 import numpy as np
 from gymnasium.envs.classic_control.cartpole import CartPoleVectorEnv
 from gymnasium.vector import AsyncVectorEnv, AutoresetMode, SyncVectorEnv, VectorEnv
+from gymnasium.wrappers.vector import DictInfoToList
 
 from rlcore.envs.keys import Array
+from rlcore.envs.vector_wrappers import reset_through_wrappers, wrappers_of
 
 Vector: TypeAlias = VectorEnv[Any, Any, Any]
 PartialReset: TypeAlias = Callable[[Array], tuple[Any, dict[str, Any]]]
 """Resets the envs of a mask. Returns an observation and an info, with rows for all envs or for those alone."""
 
 _OF_SINGLE_ENVS = (SyncVectorEnv, AsyncVectorEnv)
+_CARTPOLE_START = (-0.05, 0.05)
 
 
 def check_vector(env: Any) -> None:
     if not isinstance(env, VectorEnv):
         raise TypeError(f"from_vector needs a gymnasium.vector.VectorEnv, not {type(env).__name__}")
+    if any(isinstance(wrapper, DictInfoToList) for wrapper in wrappers_of(env)):
+        raise TypeError("from_vector needs the info as a dictionary; leave out the DictInfoToList wrapper")
     inner = env.unwrapped
     if getattr(inner, "is_async", False) or getattr(inner, "batch_size", env.num_envs) != env.num_envs:
         raise ValueError("the vector env returns only some of its envs at each step; make it without a batch_size")
@@ -55,7 +60,20 @@ def partial_reset_of(env: Vector, mode: AutoresetMode, given: bool | None) -> Pa
         given = mode is AutoresetMode.DISABLED or _takes_reset_mask(inner)
     if mode is AutoresetMode.DISABLED and not given:
         raise ValueError("a vector env that never resets by itself needs partial_reset")
+    if given and env is not env.unwrapped and _takes_reset_mask(env.unwrapped):
+        return partial(reset_through_wrappers, env)
     return (lambda ended: env.reset(options={"reset_mask": ended.copy()})) if given else None
+
+
+def is_known_to_reset_some(env: Vector, given: bool | None) -> bool:
+    """Whether this env's `partial_reset_of` is sure to leave the other envs alone."""
+    return _takes_reset_mask(env.unwrapped) or (given is None and type(env) is CartPoleVectorEnv)
+
+
+def forget_options(env: Vector) -> None:
+    """Gymnasium's batched CartPole would keep the bounds of one reset for all later episodes."""
+    if isinstance(inner := env.unwrapped, CartPoleVectorEnv):
+        inner.low, inner.high = _CARTPOLE_START
 
 
 def protect_final_observations(env: Vector) -> bool:

@@ -18,12 +18,17 @@ from rlcore.envs.vector_kinds import (
     Vector,
     autoreset_mode_of,
     check_vector,
+    forget_options,
+    is_known_to_reset_some,
     partial_reset_of,
     protect_final_observations,
     seed_for,
 )
+from rlcore.envs.vector_wrappers import final_observation, watch_final_values
 
 _REWARD = Leaf(REWARD, (), spaces.Box(-np.inf, np.inf, (1,)), (1,), np.dtype(np.float32))
+# An env that ignores the mask does so every time, so the first partial resets show it.
+_CHECKED_RESETS = 32
 
 
 class VectorPool:
@@ -35,13 +40,19 @@ class VectorPool:
         check_vector(env)
         self._env, self._info_keys, self._mode = env, info_keys, autoreset_mode_of(env, mode)
         self._reset_some = partial_reset_of(env, self._mode, partial_reset)
-        self._unprotected = self._mode is AutoresetMode.SAME_STEP and not protect_final_observations(env)
+        self._resets_to_check = 0 if is_known_to_reset_some(env, partial_reset) else _CHECKED_RESETS
         self.num_envs = int(env.num_envs)
         self.spaces = info_keys.shown_with(env.single_observation_space), env.single_action_space
         self.device: torch.device | None = None
         self.partial_reset = self._reset_some is not None
         self.restarts_late = self._mode is AutoresetMode.NEXT_STEP and not self.partial_reset
         self._leaves = leaves(env.single_observation_space, OBSERVATION)
+        self._unprotected: list[Leaf] = []
+        """The values that a reset may overwrite before an episode's last step is reported."""
+        if self._mode is AutoresetMode.SAME_STEP:
+            watch_final_values(env, {leaf.path[0] for leaf in info_keys.leaves})
+            if not protect_final_observations(env):
+                self._unprotected = [x for x in self._leaves if x.shape or x.path] + info_keys.leaves
         self._native = _native(env.single_action_space)
         self._everyone, self._nobody = np.ones(self.num_envs, np.bool_), np.zeros(self.num_envs, np.bool_)
         self._shown: Values = {}
@@ -53,6 +64,10 @@ class VectorPool:
     def reset(self, seeds: Sequence[int] | None, options: Mapping[str, Any] | None) -> Values:
         seed = None if seeds is None else seed_for(self._env, seeds)
         observation, info = self._env.reset(seed=seed, options=None if options is None else dict(options))
+        if not isinstance(info, Mapping):
+            raise TypeError(f"{type(self._env).__name__} gives its info as a {type(info).__name__}, not a dictionary")
+        if options is not None:
+            forget_options(self._env)
         first = _member(observation, self._leaves[0])
         self.device = first.device if isinstance(first, torch.Tensor) else None
         self._shown, self._ended, self._restarted = (
@@ -67,11 +82,15 @@ class VectorPool:
         if any_of(chosen):
             if self._reset_some is None or all_of(chosen):
                 return self.reset(None, None)
+            others = self._bytes_of(self._shown, ~chosen) if self._resets_to_check else None
             observation, info = self._reset_some(chosen)
             count = len(_member(observation, self._leaves[0]))
             if count == self.num_envs:
+                if others is not None:
+                    self._check_others(others, observation, ~chosen)
                 new = self._read_rows(observation, info, chosen)
             else:
+                self._resets_to_check = 0
                 new = self._read(observation, info, count)
             self._shown = _merged(self._shown, chosen, new)
         self._ended = self._ended & ~ended
@@ -90,8 +109,8 @@ class VectorPool:
             if any_of(self._ended):
                 outcome = _merged(outcome, self._ended, self._read_final(info))
                 if self._unprotected:
-                    self._check_final(outcome)
-        elif info and _final_observation(info) is not None:
+                    self._check_final(outcome, info)
+        elif info and final_observation(info) is not None:
             raise ValueError(
                 f"the vector env is taken to be in {self._mode.value} mode, but its info holds a final "
                 "observation; pass autoreset_mode='SameStep'"
@@ -116,14 +135,34 @@ class VectorPool:
     def close(self) -> None:
         self._env.close()
 
-    def _check_final(self, outcome: Values) -> None:
-        """One last observation that differs from the first one after it shows that the env does not reuse arrays."""
-        alike = [leaf.key for leaf in self._leaves if leaf.shape and (outcome[leaf.key] == self._shown[leaf.key]).all()]
-        self._unprotected = bool(alike)
+    def _bytes_of(self, shown: Values, rows: Array) -> list[bytes]:
+        return [on_host(rows_of(shown[leaf.key], rows)).tobytes() for leaf in self._leaves]
+
+    def _check_others(self, before: list[bytes], observation: Any, rows: Array) -> None:
+        shown = {x.key: fit(_member(observation, x), x, (self.num_envs,), self.device) for x in self._leaves}
+        if self._bytes_of(shown, rows) != before:
+            raise ValueError(
+                f"{type(self._env).__name__} was asked to reset some envs, but the others' observations changed too; "
+                "it and its wrappers must obey reset(options={'reset_mask': ...})"
+            )
+        self._resets_to_check -= 1
+
+    def _check_final(self, outcome: Values, info: Mapping[str, Any]) -> None:
+        """One last value that differs from the first one after it shows that the env does not reuse its array.
+
+        It also clears the plain numbers beside it, which only a reused dictionary could overwrite.
+        """
+        differing = {x.key for x in self._unprotected if (outcome[x.key] != self._shown[x.key]).any()}
+        groups = {key[:-1] for key in differing}
+        self._unprotected = [
+            x for x in self._unprotected if x.key not in differing and (x.shape or x.key[:-1] not in groups)
+        ]
+        alike = [x.key for x in self._unprotected if x.key[:1] == OBSERVATION or x.path[0] in info["final_info"]]
         if alike:
             warnings.warn(
-                f"an episode's last {dotted(alike[0])} equals the next episode's first. If the env reuses that array, "
-                "AsyncVectorEnv has overwritten it and the transition is false; use next-step mode, or return a copy",
+                f"an episode's last {dotted(alike[0])} equals the next episode's first. If the env reuses that array "
+                "or its dictionary, AsyncVectorEnv has overwritten it and the transition is false; use next-step "
+                "mode, or return a copy",
                 stacklevel=2,
             )
 
@@ -145,7 +184,7 @@ class VectorPool:
 
     def _read_final(self, info: Mapping[str, Any]) -> Values:
         """What the envs that have just ended showed before they reset."""
-        final, final_info = _final_observation(info), info.get("final_info")
+        final, final_info = final_observation(info), info.get("final_info")
         if final is None:
             raise ValueError(
                 "the vector env resets in the step that ends an episode, but its info has no 'final_obs', "
@@ -170,11 +209,6 @@ def _member(value: Any, leaf: Leaf) -> Any:
     for name in leaf.path:
         value = value[name]
     return value
-
-
-def _final_observation(info: Mapping[str, Any]) -> Any:
-    """The second name is the one before Gymnasium 1.0, which some simulators keep."""
-    return info.get("final_obs", info.get("final_observation"))
 
 
 def _merged(values: Values, rows: Array, new: Values) -> Values:

@@ -112,3 +112,39 @@ def test_state_that_is_written_where_it_cannot_come_back_is_pointed_out():
     policy = TensorDictModule(AddingInTuples(), ["observation", "total"], ["action", "total"])
     with pytest.warns(UserWarning, match=r"only what it writes to \('next', 'total'\) comes back"):
         GymEnv(Counting).rollout(2, policy)
+
+
+INTERRUPTIONS = {
+    "step": lambda env: env.step(torch.zeros(1, 1)),
+    "random": lambda env: env.rollout(1, reset=False),
+    "feed-forward": lambda env: env.rollout(1, torch.neg, reset=False),
+    "recurrent": lambda env: env.rollout(2, Adding()),
+}
+every_interruption = pytest.mark.parametrize("interrupt", INTERRUPTIONS.values(), ids=INTERRUPTIONS)
+
+
+@every_policy
+@every_interruption
+def test_a_rollout_cannot_go_on_in_episodes_whose_state_it_lacks(make_policy, interrupt):
+    env, policy = GymEnv(partial(Counting, 99)), make_policy()
+    env.rollout(3, policy)
+    interrupt(env)
+    with pytest.raises(ValueError, match="no state for the running episodes"):
+        env.rollout(2, policy, reset=False)
+
+
+def test_another_policy_may_take_over_where_every_episode_begins():
+    env = GymEnv(Counting)
+    env.rollout(3, Adding())
+    assert values(env.rollout(2, Adding(), reset=False)["action"]) == [[0, 1]]
+
+
+@every_interruption
+def test_a_collector_starts_new_episodes_when_someone_else_has_stepped_its_env(interrupt):
+    env = GymEnv(partial(Counting, 99))
+    collector = Collector(env, Adding(), frames_per_batch=2)
+    for _ in range(2):
+        interrupt(env)
+        batch = next(collector)
+        assert values(batch["observation"]) == values(batch["total"]) == [[0, 1]]
+        assert values(batch["is_init"]) == [[True, False]]

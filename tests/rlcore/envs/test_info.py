@@ -10,7 +10,7 @@ from tensordict.nn import TensorDictModule
 from torch import nn
 
 from rlcore.collectors import Collector, SyncCollector
-from rlcore.envs import GymEnv, Transform
+from rlcore.envs import FlattenObservation, FrameStack, GymEnv, Transform, evaluate
 from rlcore.modules import MLP, CategoricalActor, EpsilonGreedy
 from tests.rlcore.envs.toys import Counting, values
 from tests.rlcore.envs.vectors import COUNT, Telling
@@ -144,3 +144,45 @@ def test_a_mask_that_cannot_be_obeyed_is_refused(mask, message):
     )
     with pytest.raises(ValueError, match=message):
         env.rollout(1)
+
+
+class MaskInObservation(Forbidding):
+    """Pays 1 for an allowed action."""
+
+    def __init__(self, mask, limit=3):
+        super().__init__(spaces.Discrete(3), mask, limit)
+        self.observation_space = spaces.Dict(action_mask=spaces.MultiBinary(3))
+
+    def reset(self, *, seed=None, options=None):
+        return super().reset()[1], {}
+
+    def step(self, action):
+        _, _, *flags, shown = super().step(action)
+        return shown, float(self.mask[action]), *flags, {}
+
+
+@every_pool
+@pytest.mark.parametrize("transform", [FlattenObservation, partial(FrameStack, 2)], ids=["flat", "stacked"])
+def test_the_observations_mask_is_obeyed_whatever_transforms_make_of_it(build, transform):
+    makers = [partial(MaskInObservation, [1, 0, 1]), partial(MaskInObservation, [0, 1, 0], 4)]
+    with build(makers, transforms=[transform()], seed=0) as env:
+        assert [row.unique().tolist() for row in env.rollout(40)["action"]] == [[0, 2], [1]]
+        assert evaluate(env, None, 4).returns.tolist() == [3, 4, 3, 4]
+
+
+@pytest.mark.parametrize("policy", [lambda x: x.argmax(-1), CategoricalActor(MLP(3, 3)), EpsilonGreedy(MLP(3, 3))])
+def test_warm_up_obeys_a_mask_that_the_policy_is_not_given(policy):
+    env = GymEnv(partial(MaskInObservation, [1, 0, 1]), transforms=[FlattenObservation()])
+    batch = next(Collector(env, policy, frames_per_batch=40, random_frames=40, seed=0))
+    assert batch["action"].unique().tolist() == [0, 2]
+
+
+def test_a_transform_may_narrow_the_mask():
+    class NeverFirst(Transform):
+        def on_reset(self, data, fresh=None):
+            data["observation", "action_mask"] = data["observation", "action_mask"] * np.int8([0, 1, 1])
+
+        on_step = on_reset
+
+    env = GymEnv(partial(MaskInObservation, [1, 0, 1]), transforms=[NeverFirst()], seed=0)
+    assert env.rollout(20)["action"].unique().tolist() == [2]

@@ -1,4 +1,5 @@
 import io
+import random
 import threading
 from functools import partial
 
@@ -7,6 +8,7 @@ import numpy as np
 import pytest
 import torch
 
+from rlcore.collectors import Collector
 from rlcore.envs import EpisodeReturn, FrameStack, GymEnv, ObservationNorm, RewardNorm, StepCounter, Transform
 from tests.programs import require_module
 from tests.rlcore.envs.toys import Counting, values
@@ -168,3 +170,39 @@ def test_the_state_of_another_env_is_refused_and_changes_nothing(state, message)
 def test_the_state_of_another_simulator_with_the_same_spaces_is_refused():
     with pytest.raises(ValueError, match=r"that of \['Forgetful'\], not of \['Counting'\]"):
         GymEnv(Counting).load_state_dict(GymEnv(Forgetful).state_dict())
+
+
+class Drift:
+    def __init__(self):
+        self.level = 0
+
+    def __call__(self):
+        self.level += 1
+        return self.level
+
+
+class Noisy(Counting):
+    def __init__(self, noise):
+        super().__init__(99)
+        self.noise, self.library, self.unpicklable = noise(), np, partial(lambda x: x, 1)
+
+    def step(self, action):
+        count, *outcome = super().step(action)
+        return count + self.noise(), *outcome
+
+
+NOISES = {
+    "object": Drift,
+    "partial": lambda: partial(Drift.__call__, Drift()),
+    "numpy": lambda: np.random.rand,
+    "python": lambda: random.random,
+}
+
+
+@pytest.mark.parametrize("noise", NOISES.values(), ids=NOISES)
+def test_noise_goes_on_exactly_from_a_callable_object_or_the_processs_generators(noise):
+    saved, loaded = (Collector(partial(Noisy, noise), frames_per_batch=3) for _ in range(2))
+    next(saved)
+    state, expected = through_a_file(saved.state_dict()), next(saved)
+    loaded.load_state_dict(state)
+    assert (next(loaded) == expected).all()
