@@ -54,6 +54,8 @@ class Actor:
         self._dtype = next(iter(dtypes)) if len(dtypes) == 1 else None
         self._carried: list[Key] = []
         self._remembers = False
+        self._bare: tuple[tuple[int, ...], np.dtype[Any]] | None = None
+        """The action's shape and type, if a tensor that has them needs no further work."""
         self._blank: Tensors | None = None
         self._mask: Mask | None = None
         self.action_device: torch.device | None = None
@@ -97,12 +99,19 @@ class Actor:
             output = function(self._tensor(observed[OBSERVATION]))
         else:
             output = function(self._entry(observed, OBSERVATION))
+        if self._bare is not None and type(output) is torch.Tensor and not self.extras:
+            array = on_host(output)
+            if (array.shape, array.dtype) == self._bare:  # Most steps of most policies end here.
+                return {ACTION: array}
         outputs = {ACTION: output} if isinstance(output, torch.Tensor) else named_outputs(output, self._leaves)
         if self.extras is None:
             self.action_device = getattr(outputs.get(self._leaves[0].key), "device", None)
             self._carried = [key[1:] for key in outputs if self._comes_back(key, outputs, observed)]
             self._remembers = bool(self._carried) or IS_INIT in self._in_keys
             self._warn_of_lost_state(outputs, observed)
+            leaf = self._leaves[0]
+            if leaf.key == ACTION and not self._remembers and self._stepper.pool.device is None:
+                self._bare = (self._num_envs, *leaf.shape), leaf.dtype
         action = take_action(outputs, self._leaves, self._num_envs, self._stepper.pool.device)
         extras = self.extras = {key: self._extra(key, value) for key, value in outputs.items()} if outputs else {}
         self._stepper.policy_state = {key: extras["next", *key] for key in self._carried} if self._carried else {}

@@ -141,7 +141,7 @@ class GymEnv:
         self._stepper.observe()  # A pool learns its device at its first reset.
         values = take_action(named_outputs(action, leaves), leaves, self.num_envs, pool.device)
         frames = fill(self._stepper, 1, lambda count: self._recorder.record(count, lambda _: values))
-        step = {key: tensor[:, 0] for key, tensor in frames.tensors.items()}
+        step = {key: tensor.select(1, 0) for key, tensor in frames.tensors.items()}
         return Frames(step, frames.homes).deliver(self.device)
 
     def rollout(self, steps: int, policy: Policy | None = None, *, reset: bool = True) -> TensorDict:

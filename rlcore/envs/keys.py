@@ -7,6 +7,8 @@ import torch
 from numpy.typing import NDArray
 from tensordict import TensorDict, TensorDictBase
 
+from rlcore._compat import unchecked_tensordict
+
 Key: TypeAlias = tuple[str, ...]
 NestedKey: TypeAlias = str | Key
 Array: TypeAlias = NDArray[Any]
@@ -50,8 +52,10 @@ def flatten(value: Any, prefix: Key = ()) -> dict[Key, Any]:
     return leaves
 
 
-def to_tensordict(leaves: Tensors, batch_size: tuple[int, ...], device: torch.device | None = None) -> TensorDict:
-    """Nest `leaves` without copying them, unless they have to move to `device`."""
+def to_tensordict(
+    leaves: Tensors, batch_size: tuple[int, ...], device: torch.device | None = None, *, fits: bool = False
+) -> TensorDict:
+    """Nest `leaves` without copying them, unless they have to move to `device`. `fits` vouches for their shapes."""
     members: dict[str, Any] = {}
     groups: dict[str, Tensors] = {}
     for key, tensor in leaves.items():
@@ -60,6 +64,8 @@ def to_tensordict(leaves: Tensors, batch_size: tuple[int, ...], device: torch.de
         else:
             groups.setdefault(key[0], {})[key[1:]] = tensor
     for name, group in groups.items():
-        members[name] = to_tensordict(group, batch_size, device)
+        members[name] = to_tensordict(group, batch_size, device, fits=fits)
+    if fits and device is None:
+        return unchecked_tensordict(members, torch.Size(batch_size))
     # A non-blocking copy could still be reading an array when the next step overwrites it.
     return TensorDict(members, batch_size, device=device, non_blocking=False)

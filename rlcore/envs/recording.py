@@ -30,7 +30,7 @@ class Frames:
         tensors = self.tensors
         if device is None and self.homes:
             tensors = tensors | {key: tensors[key].to(home) for key, home in self.homes.items()}
-        return to_tensordict(tensors, tuple(tensors["next", "done"].shape[:-1]), device)
+        return to_tensordict(tensors, tuple(tensors["next", "done"].shape[:-1]), device, fits=True)
 
 
 class Recorder:
