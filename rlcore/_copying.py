@@ -17,7 +17,7 @@ from typing import Any, TypeVar
 import torch
 from torch import Tensor, nn
 
-from rlcore._parts import contents, parts
+from rlcore._parts import contents, methods_reached, parts
 
 _Copied = TypeVar("_Copied")
 _TRANSPARENT = (dict, list, tuple, set, frozenset, deque, partial, FunctionType, MethodType)
@@ -31,6 +31,7 @@ def independent_copy(original: _Copied, replacements: Mapping[int, Any] | None =
     A ValueError names the attribute that prevents such a copy.
     """
     module = _module_of(original)
+    _refuse_views(module)
     own, found = _Own(module), [part.value for part in parts(original) if part.path == part.first_path]
     # `deepcopy` refuses a tensor that is attached to a graph, as weight norm and pruning leave one.
     memo: dict[int, Any] = {id(x): x.detach().clone() for x in found if isinstance(x, Tensor) and not x.is_leaf}
@@ -43,7 +44,7 @@ def independent_copy(original: _Copied, replacements: Mapping[int, Any] | None =
             _fill(memo[id(function)], function, own, memo)
     except (TypeError, RuntimeError, pickle.PicklingError) as error:
         raise ValueError(f"{_culprit(module)} cannot be copied: {error}") from error
-    _require_independent(_module_of(copied), own)
+    _require_independent(_module_of(copied), own, original.__name__ if isinstance(original, MethodType) else "forward")
     for layer in () if replacements else _module_of(copied).modules():
         if isinstance(layer, nn.RNNBase):
             layer.flatten_parameters()  # cuDNN wants them in one block, which `deepcopy` breaks up.
@@ -83,6 +84,21 @@ def _address(tensor: Tensor) -> int:
     return 0
 
 
+def _refuse_views(module: nn.Module) -> None:
+    """A copied view of a parameter would be a constant, which neither training nor an update reaches."""
+    memory = set(map(_address, module.parameters())) - {0}
+    known = {id(tensor) for tensor in chain(module.parameters(), module.buffers())}
+    for layer in module.modules():
+        # The hooks of spectral norm and pruning compute `weight` from `weight_orig` at each call.
+        known |= {id(vars(layer).get(name.removesuffix("_orig"))) for name, _ in layer.named_parameters(recurse=False)}
+    for path, value, _ in parts(module, type(module).__name__):
+        if isinstance(value, Tensor) and id(value) not in known and _address(value) in memory:
+            raise ValueError(
+                f"{path} shares its memory with a parameter, which it would not follow in a copy; "
+                "take that view in forward instead"
+            )
+
+
 def _blank(function: FunctionType, own: _Own) -> FunctionType:
     """A twin of `function` with new variables in place of those that lead to the original. The rest stay shared."""
     cells = tuple(CellType() if own.is_held_by(contents(cell)) else cell for cell in function.__closure__ or ())
@@ -101,11 +117,10 @@ def _fill(twin: FunctionType, function: FunctionType, own: _Own, memo: dict[int,
     vars(twin).update({name: moved(value) for name, value in vars(function).items()})
 
 
-def _require_independent(copied: nn.Module, own: _Own) -> None:
+def _require_independent(copied: nn.Module, own: _Own, entry: str) -> None:
     name = type(copied).__name__
     reached = list(parts(copied, name))
-    forwards = {type(layer): type(layer).forward for layer in copied.modules() if "forward" in vars(type(layer))}
-    from_classes = (parts(forward, f"{kind.__name__}.forward") for kind, forward in forwards.items())
+    from_classes = (parts(method, path) for path, method in methods_reached(copied.modules(), entry).items())
     for part in chain(reached, *from_classes):
         if part.value in own:
             raise ValueError(

@@ -1,9 +1,10 @@
 """Everything that a module can reach, by name: through attributes, containers, hooks and closures."""
 
 import dis
+import inspect
 import weakref
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import lru_cache, partial
 from types import BuiltinMethodType, CellType, CodeType, FunctionType, MethodType, ModuleType
 from typing import Any, NamedTuple
@@ -43,6 +44,25 @@ def parts(root: Any, path: str = "") -> Iterator[Part]:
         elif isinstance(value, nn.Module):
             names = None
         queue.extend((path + step, member, names) for step, member in _links(value, names))
+
+
+def methods_reached(layers: Iterable[nn.Module], entry: str) -> dict[str, FunctionType]:
+    """The methods of the user's classes that a call of `entry` or of a layer may run, going by their names."""
+    kinds = dict.fromkeys(kind for layer in layers for kind in type(layer).__mro__ if kind not in nn.Module.__mro__)
+    found, waiting, seen = {}, [entry, "forward", "__call__"], set()
+    while waiting:
+        name = waiting.pop()
+        if name in seen:
+            continue
+        seen.add(name)
+        for kind in kinds:
+            member: Any = vars(kind).get(name)
+            member = getattr(member, "fget", getattr(member, "__func__", member))
+            if isinstance(member, FunctionType):
+                waiting += _attribute_names(inspect.unwrap(member))
+                if kind.__module__.partition(".")[0] not in _LIBRARIES:
+                    found[f"{kind.__name__}.{name}"] = member
+    return found
 
 
 def contents(cell: CellType) -> Any:

@@ -60,7 +60,7 @@ class DiscreteSACLoss(Loss):
         steps = Transitions(batch, self)
         alpha = self.log_alpha.detach().exp()
         with torch.no_grad():
-            allowed = steps.mask(self.actor.mask_key, "next")
+            allowed = steps.next_mask(self.actor.mask_key)
             next_policy = cast(Categorical, restricted(self.actor.distribution(steps.next_observation), allowed))
             next_q = torch.stack([steps.run_next(critic) for critic in self.target_critics])
             target = steps.td_target(_expected(next_policy, next_q) + alpha * next_policy.entropy(), self.gamma)

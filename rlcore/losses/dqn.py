@@ -41,7 +41,7 @@ class DQNLoss(Loss):
     def forward(self, batch: TensorDictBase) -> LossOutput:
         steps = Transitions(batch, self)
         with torch.no_grad():
-            allowed = steps.mask(self.mask_key, "next")
+            allowed = steps.next_mask(self.mask_key)
             next_q = masked(steps.run_next(self.target_q_network), allowed)
             if self.double_q:
                 next_value = pick(next_q, masked(steps.run_next(self.q_network), allowed).argmax(-1))

@@ -11,7 +11,7 @@ from torch import Tensor, nn
 
 from rlcore._fast.surrogate import clipped_surrogate
 from rlcore.losses.base import Distance, Loss, LossOutput, fraction, non_negative, output, positive
-from rlcore.losses.rows import Rows
+from rlcore.losses.rows import Rows, require
 from rlcore.losses.trunk import policy_and_value, policy_of, require_stochastic
 from rlcore.modules.actors import StochasticActor
 from rlcore.modules.distributions import Categorical, Distribution
@@ -60,6 +60,10 @@ class ReinforceLoss(Loss):
             policy, value = policy_of(self.actor, rows), None
         else:
             policy, value = policy_and_value(self.actor, self.value, rows)
+        if rows.mask(self.actor.mask_key) is not None:
+            with torch.no_grad():
+                allowed = ~policy.log_prob(rows.get("action")).isneginf()
+            require(allowed, "the batch holds an action that its mask forbids; collect with the loss's mask_key")
 
         actor_term, metrics = self._actor_term(rows, policy)
         terms = {"actor": actor_term}

@@ -104,6 +104,17 @@ class Transitions(Rows):
         """A new copy at each reading."""
         return self.as_input(self.get(("next", "observation"))).clone()
 
+    def next_mask(self, key: Key | None) -> Tensor | None:
+        """The action mask of the next state, which must allow something unless the episode terminated."""
+        mask = self.mask(key, "next")
+        if mask is not None:
+            require(
+                mask.bool().flatten(1).any(1) | self._terminated(),
+                "the next action mask allows nothing at a step that is not terminated, so that state has no value; "
+                "at a truncation, the env must give the mask of its last observation",
+            )
+        return mask
+
     def run_next(self, network: nn.Module) -> Tensor:
         """The output of `network` at each row's next observation."""
         output: Tensor
@@ -124,9 +135,7 @@ class Transitions(Rows):
 
         The `("next", "discount")` of an n-step sample takes the place of `γ`.
         """
-        only_done = not self.has(("next", "terminated")) and self.has(("next", "done"))
-        terminated = self.scalars(("next", "done" if only_done else "terminated"))
-        reward, future = self.scalars(("next", "reward")), widened(next_value).masked_fill(terminated.bool(), 0.0)
+        reward, future = self.scalars(("next", "reward")), widened(next_value).masked_fill(self._terminated(), 0.0)
         if self.has(("next", "discount")):
             return reward + self.scalars(("next", "discount")) * future
         return torch.add(reward, future, alpha=gamma)
@@ -139,3 +148,13 @@ class Transitions(Rows):
         """`|Q - target|` in the batch's shape. Of several critics, `[N, rows]`, the worst counts."""
         error = (q.detach() - target).abs()
         return (error if error.ndim == 1 else error.amax(0)).view(self.shape)
+
+    def _terminated(self) -> Tensor:
+        only_done = not self.has(("next", "terminated")) and self.has(("next", "done"))
+        return self.scalars(("next", "done" if only_done else "terminated")).bool()
+
+
+def require(holds: Tensor, problem: str) -> None:
+    """Raise unless every flag is true. A compiled graph cannot branch on its data, so it goes unchecked."""
+    if not (torch.compiler.is_compiling() or holds.is_meta or holds.all()):
+        raise ValueError(problem)

@@ -13,7 +13,7 @@ from torch import Tensor, nn
 
 from rlcore.modules.bounds import Bound, Bounds
 from rlcore.modules.distributions import Categorical, Distribution, Gaussian, MultiCategorical, TanhNormal
-from rlcore.modules.masks import MASK_KEY, Key, expected_mask, require_choice
+from rlcore.modules.masks import MASK_KEY, Key, expected_mask, guard_forward, require_choice
 from rlcore.modules.precision import widened
 from rlcore.modules.recurrent import Carried, Recurrent, advance, inputs_of, share_memory
 
@@ -58,10 +58,10 @@ class StochasticActor(nn.Module, ABC):
     def distribution(self, observation: Tensor) -> Distribution:
         """The action distribution at `observation`, before any mask."""
         if isinstance(self.network, Recurrent):
-            raise TypeError("a recurrent actor's distribution depends on its state; call step(observation, state=...)")
+            raise TypeError("a recurrent actor's distribution depends on its state; call distribution_and_state")
         return self.interpret(widened(self.network(observation)))
 
-    def step(
+    def distribution_and_state(
         self, observation: Tensor, mask: Tensor | None = None, state: Tensor | None = None
     ) -> tuple[Distribution, Carried]:
         """The distribution that the actor draws from, and its next state by key, if it is recurrent."""
@@ -79,7 +79,7 @@ class StochasticActor(nn.Module, ABC):
         self, observation: Tensor, mask: Tensor | None = None, state: Tensor | None = None
     ) -> dict[Any, Tensor]:
         """Draw an `"action"`, and give its `"log_prob"`."""
-        policy, carried = self.step(observation, mask, state)
+        policy, carried = self.distribution_and_state(observation, mask, state)
         action, log_prob = policy.draw()
         return {"action": action, "log_prob": log_prob, **carried}
 
@@ -99,6 +99,7 @@ class CategoricalActor(StochasticActor):
     def __init__(self, network: nn.Module, *, mask_key: Key | None = MASK_KEY) -> None:
         super().__init__(network)
         self.mask_key = mask_key
+        guard_forward(self)
 
     def interpret(self, output: Tensor) -> Categorical:
         return Categorical(output)
@@ -108,7 +109,7 @@ class CategoricalActor(StochasticActor):
     ) -> dict[Any, Tensor]:
         """A uniformly random `"action"` among those allowed. Collectors call this during their warm-up."""
         policy: Any
-        policy, carried = self.step(observation, mask, state)
+        policy, carried = self.distribution_and_state(observation, mask, state)
         return {"action": policy.uniform().draw()[0], **carried}
 
 
@@ -218,5 +219,5 @@ class _Mode(nn.Module):
         return self.actor.extra_inputs
 
     def forward(self, observation: Tensor, mask: Tensor | None = None, state: Tensor | None = None) -> Any:
-        policy, carried = self.actor.step(observation, mask, state)
+        policy, carried = self.actor.distribution_and_state(observation, mask, state)
         return {"action": policy.mode, **carried} if carried else policy.mode

@@ -10,7 +10,7 @@ import torch
 from torch import Tensor, nn
 
 from rlcore.modules.bounds import Bound, bounds_of
-from rlcore.modules.masks import MASK_KEY, Key, expected_mask, masked, require_choice
+from rlcore.modules.masks import MASK_KEY, Key, expected_mask, guard_forward, masked, require_choice
 from rlcore.modules.recurrent import Carried, advance, inputs_of
 
 
@@ -26,6 +26,7 @@ class EpsilonGreedy(nn.Module):
     def __init__(self, q_network: nn.Module, *, epsilon: float = 0.1, mask_key: Key | None = MASK_KEY) -> None:
         super().__init__()
         self.q_network, self.mask_key = q_network, mask_key
+        guard_forward(self)
         self.register_buffer("_epsilon", torch.zeros(()))
         self.epsilon = epsilon
 

@@ -40,7 +40,7 @@ class Recurrent(nn.Module):
         """
         if state is not None and state.ndim > 2:
             shape = state.shape[:-1]
-            output, state = self.forward(observation.flatten(0, len(shape) - 1), state.flatten(0, -2))
+            output, state = Recurrent.forward(self, observation.flatten(0, len(shape) - 1), state.flatten(0, -2))
             return output.unflatten(0, shape), state.unflatten(0, shape)
         features = self._encode(observation)
         state = features.new_zeros(len(features), self.state_size) if state is None else state
@@ -60,6 +60,11 @@ class Recurrent(nn.Module):
 
     def remember(self, observation: Tensor, state: Tensor, starts: Tensor) -> Tensor:
         """`unroll` without the head."""
+        if type(self).forward is not Recurrent.forward or "forward" in vars(self):
+            raise TypeError(
+                f"this {type(self).__name__} overrides forward, which sequences do not pass through, so it would "
+                "train another function than it acts with; move that code to its encoder= or its head"
+            )
         features = self._encode(observation)
         flags = starts.numpy(force=True).reshape(-1)
         if not (len(flags) == len(features) == len(state) and flags[0]):

@@ -170,3 +170,56 @@ def test_a_recurrent_layer_reads_its_own_weights():
     for parameter in copied.parameters():
         parameter.data.zero_()
     assert copied(ONE)[0].item() == 0 != original(ONE)[0].item()
+
+
+def test_a_layer_reached_without_self_is_found_in_a_base_class_and_in_a_helper_method():
+    layer = nn.Linear(1, 1)
+
+    class Base(nn.Sequential):
+        def forward(self, x):
+            return layer(x)
+
+    class Child(Base):
+        def forward(self, x):
+            return super().forward(x)
+
+    class Helped(nn.Sequential):
+        @torch.no_grad()
+        def forward(self, x):
+            return self.features(x)
+
+        @staticmethod
+        def features(x):
+            return layer(x)
+
+    for kind, named in ((Child, "Base.forward"), (Helped, "Helped.features")):
+        with pytest.raises(ValueError, match=f"{named}'s variable layer"):
+            independent_copy(kind(layer))
+
+
+def test_a_method_that_the_copy_never_runs_may_name_the_original():
+    layer = nn.Linear(1, 1)
+
+    class Built(nn.Sequential):
+        def __init__(self):
+            super().__init__(layer)
+
+        def act(self, x):
+            return layer(x)
+
+    assert independent_copy(Built())(ONE) == layer(ONE)
+    with pytest.raises(ValueError, match=r"Built\.act's variable layer"):
+        independent_copy(Built().act)
+
+
+@pytest.mark.parametrize("view", [lambda weight: weight.T, lambda weight: weight.detach(), lambda weight: [weight[0]]])
+def test_a_kept_view_of_a_parameter_is_refused(view):
+    layer = nn.Linear(2, 2)
+    layer.kept = view(layer.weight)
+    with pytest.raises(ValueError, match=r"Linear\.kept.* shares its memory with a parameter"):
+        independent_copy(layer)
+
+
+def test_a_spectrally_normalised_layer_that_was_never_called_is_copied():
+    layer = nn.utils.spectral_norm(nn.Linear(1, 1)).eval()
+    assert independent_copy(layer)(ONE) == layer(ONE)

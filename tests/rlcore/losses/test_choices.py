@@ -102,3 +102,17 @@ def test_a_value_gains_nothing_by_moving_further_than_its_clip(now, error, gradi
     ]
     term.backward()
     assert (term.item(), value.bias.grad.item()) == (error, gradient)
+
+
+def test_a_state_that_allows_no_action_cannot_be_bootstrapped_from():
+    actor, q = CategoricalActor(constant(0.0, 0.0)), constant(3.0, 0.0)
+    for loss in (losses.DQNLoss(q), losses.DiscreteSACLoss(actor, q)):
+        with pytest.raises(ValueError, match="allows nothing at a step that is not terminated"):
+            loss(with_masks(one_step(), [1, 1], [0, 0]))
+
+
+@pytest.mark.parametrize("build", [losses.PPOLoss, losses.A2CLoss])
+def test_a_stored_action_that_its_mask_forbids_is_refused(build):
+    batch = with_masks(one_step(log_prob=[-1.0], advantage=[1.0], value_target=[0.0]), [0, 1], [1, 1])
+    with pytest.raises(ValueError, match="an action that its mask forbids"):
+        build(CategoricalActor(constant(0.0, 0.0)), constant(0.0))(batch)

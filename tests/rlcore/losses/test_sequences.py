@@ -103,3 +103,12 @@ def test_what_cannot_train_a_memory_is_refused(batch):
         losses.PPOLoss(CategoricalActor(recurrent(2)), recurrent(1))(batch)
     with pytest.raises(TypeError, match=r"SACLoss cannot train the recurrent network actor\.network"):
         losses.SACLoss(GaussianActor(recurrent(2), 2), critics())
+
+
+def test_a_network_that_would_act_with_another_function_than_it_trains_is_refused(batch):
+    class Scaling(Recurrent):
+        def forward(self, observation, state=None):
+            return super().forward(observation / 255, state)
+
+    with pytest.raises(TypeError, match=r"Scaling overrides forward.*encoder="):
+        losses.DQNLoss(Scaling(nn.LSTM(3, 4), nn.Linear(4, 2)))(batch)

@@ -101,3 +101,19 @@ def test_a_network_of_the_wrong_width_is_named():
         MultiCategoricalActor(nn.Identity(), [2, 3])(torch.zeros(1, 4))
     with pytest.raises(ValueError, match="gives 2 means"):
         GaussianActor(nn.Identity(), 1)(torch.zeros(1, 2))
+
+
+@pytest.mark.parametrize("base", [CategoricalActor, EpsilonGreedy])
+def test_a_subclass_that_knows_no_masks_works_without_one_and_says_what_to_do_with_one(base):
+    class Counting(base):
+        step = 0
+
+        def forward(self, observation):
+            self.step += 1
+            return super().forward(observation)
+
+    policy = Counting(nn.Identity())
+    policy(torch.zeros(1, 2))
+    assert policy.step == 1
+    with pytest.raises(TypeError, match=r"Counting\.forward takes none.*mask_key=None"):
+        policy(torch.zeros(1, 2), mask=torch.ones(1, 2))
