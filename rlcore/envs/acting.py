@@ -109,6 +109,7 @@ class Actor:
             self._carried = [key[1:] for key in outputs if self._comes_back(key, outputs, observed)]
             self._remembers = bool(self._carried) or IS_INIT in self._in_keys
             self._warn_of_lost_state(outputs, observed)
+            self._check_inner_inputs(observed)
             leaf = self._leaves[0]
             if leaf.key == ACTION and not self._remembers and self._stepper.pool.device is None:
                 self._bare = (self._num_envs, *leaf.shape), leaf.dtype
@@ -144,6 +145,25 @@ class Actor:
                     "comes back at the next step, so it has no memory of that",
                     stacklevel=2,
                 )
+
+    def _check_inner_inputs(self, observed: Values) -> None:
+        """Only the outermost module is given its `extra_inputs`, so a wrapper around an actor must pass them on."""
+        module = module_of(self._policy)
+        wanted = {
+            as_key(key): (name, type(inner).__name__)
+            for inner in (module.modules() if module is not None else ())
+            for name, key in getattr(inner, "extra_inputs", {}).items()
+        }
+        for key, (name, inner) in wanted.items():
+            if _is_under(key, [OBSERVATION, *self._in_keys]):
+                continue
+            lost = (
+                f"the policy's {inner} takes {dotted(key)!r}, but what wraps it has no `extra_inputs` that pass it on"
+            )
+            if name == "mask" and any(_is_under(held, [key]) for held in observed):
+                raise ValueError(f"{lost}, so it would draw forbidden actions. Put other layers inside its network")
+            if name.endswith("state") and not self._carried:
+                warnings.warn(f"{lost}, so it has no memory. Put other layers in its `encoder`", stacklevel=2)
 
     def _memory(self, observed: Values) -> Tensors:
         """The state from the last step, with zeros where an episode begins, and "is_init"."""
