@@ -9,7 +9,9 @@ from typing import Any
 import torch
 
 from bench_suite.cases.env_workloads import GreedyPolicy
+from bench_suite.items import GAME_STEPS, game_episode, numbered_items
 from evaluation import trainings
+from rlcore.buffers import MemmapStorage, PrioritizedSampler, ReplayBuffer, TensorStorage
 from rlcore.collectors import Collector
 from rlcore.envs import GymEnv
 from rlcore.estimators import gae
@@ -69,6 +71,24 @@ def _close(outputs: dict[str, Any]) -> None:
     torch.testing.assert_close(outputs["on"], outputs["off"])
 
 
+def _image_draws(_: ExitStack) -> Callable[[], Any]:
+    buffer = ReplayBuffer(MemmapStorage(10_000), batch_size=256, seed=0)
+    buffer.extend(numbered_items(10_000))
+    return buffer.sample
+
+
+def _stack_draws(_: ExitStack) -> Callable[[], Any]:
+    storage = TensorStorage(100 * GAME_STEPS)
+    buffer = ReplayBuffer(storage, PrioritizedSampler(), batch_size=256, seed=0, n_step=3, gamma=0.99, frame_stack=4)
+    for number in range(100):
+        buffer.extend(game_episode(number))
+    return buffer.sample
+
+
+def _same_items(outputs: dict[str, Any]) -> None:
+    assert (outputs["on"] == outputs["off"]).all()
+
+
 WORKLOADS = [
     _training("mlp", "PPO on CartPole", trainings.ppo, 5_120),
     _training("mlp", "SAC on Pendulum", trainings.sac, 250),
@@ -78,4 +98,6 @@ WORKLOADS = [
     Workload("estimators", "Values and GAE for 8 CartPoles, 256 frames", _advantages, _close),
     Workload("numpy-policy", "CartPole collector, 1 env, 256 frames", partial(_collection, 1), _same_actions),
     Workload("numpy-policy", "CartPole collector, 8 envs, 256 frames", partial(_collection, 8), _same_actions),
+    Workload("gather", "Draws of 256 small images", _image_draws, _same_items),
+    Workload("recycling", "Prioritized 3-step draws of 256 Atari stacks", _stack_draws, _same_items),
 ]

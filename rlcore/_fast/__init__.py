@@ -17,6 +17,8 @@ PATHS = {
     "ppo": "PPO's actor term for a categorical policy, and its gradient, as one kernel",
     "estimators": "The estimators as compiled loops",
     "numpy-policy": "A collector's small nn.Sequential networks in NumPy",
+    "gather": "A replay buffer's wide items and frames, copied several at a time",
+    "recycling": "Within that copy, reusing the memory of large frame stacks that are no longer held",
 }
 
 
