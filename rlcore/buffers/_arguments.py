@@ -15,7 +15,7 @@ State = Mapping[str, NDArray[Any]]
 
 
 def whole_number(name: str, value: object, *, least: int = 1) -> int:
-    if isinstance(value, bool) or not isinstance(value, Integral):
+    if isinstance(value, bool) or not isinstance(value, (int, Integral)):  # `int` is the quicker check.
         raise TypeError(f"{name} must be a whole number, not {value!r}")
     if int(value) < least:
         raise ValueError(f"{name} must be at least {least}, not {value}")
@@ -34,7 +34,10 @@ def as_array(values: object) -> NDArray[Any]:
     """A tensor from any device, an array, a list or a number, as an array."""
     if not isinstance(values, torch.Tensor):
         return np.asarray(values)
-    return (values.float() if values.dtype is torch.bfloat16 else values).numpy(force=True)
+    try:
+        return values.numpy()  # `force` costs as much again.
+    except (TypeError, RuntimeError):
+        return (values.float() if values.dtype is torch.bfloat16 else values).numpy(force=True)
 
 
 def as_bytes(tensor: torch.Tensor, lead: int) -> NDArray[np.uint8]:
@@ -50,7 +53,8 @@ def as_slots(index: object, size: int, *, from_end: bool = False) -> Slots:
     if slots.size:
         if slots.dtype.kind not in "iu":
             raise TypeError(f"an index must hold integers, not {slots.dtype}")
-        lowest, highest = int(slots.min()), int(slots.max())
+        # At a batch's size, `min` and `max` take several times as long as these.
+        lowest, highest = slots.item(slots.argmin()), slots.item(slots.argmax())
         if highest >= size or lowest < (-size if from_end else 0):
             outside = highest if highest >= size else lowest
             raise IndexError(f"index {outside} is outside the buffer's {size} items")

@@ -153,10 +153,8 @@ class ReplayBuffer:
             if weights is None:
                 weights = np.empty(slots.shape, np.float32)
                 weights.fill(1)
-            info = {"index": torch.from_numpy(slots), "weight": torch.from_numpy(weights)}
-            device = self._ring.storage._device
-            if device.type != "cpu":
-                info = {name: tensor.to(device) for name, tensor in info.items()}
+            to_device = self._ring.storage._to_device
+            info = {"index": to_device(slots), "weight": to_device(weights)}
             batch = self._ring.sample(slots, info)
         return (batch, info) if return_info else batch
 

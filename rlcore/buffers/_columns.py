@@ -15,6 +15,8 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
+from rlcore import _fast
+from rlcore._fast import gather
 from rlcore.buffers._arguments import Slots
 from rlcore.buffers._layout import Field
 
@@ -67,7 +69,7 @@ class Column(ABC):
         for block in blocks:
             if block.dtype != self.dtype or not self._fits(block.shape[1:]):
                 raise ValueError(f"items of {block.dtype} {list(block.shape[1:])} do not fit {self.field}")
-            self.write(size, self.encode(self._to_tensor(block), len(block), 1))
+            self.write(size, self.encode(self.to_tensor(block), len(block), 1))
             size += len(block)
         return size
 
@@ -85,7 +87,7 @@ class Column(ABC):
         plain = tensor.is_cpu and not tensor.requires_grad and self.dtype.kind != "c"
         return tensor.numpy() if plain else tensor.numpy(force=True)
 
-    def _to_tensor(self, array: Array) -> Tensor:
+    def to_tensor(self, array: Array) -> Tensor:
         tensor = torch.from_numpy(array)
         return tensor if self._carrier is self.field.dtype else tensor.view(self.field.dtype)
 
@@ -97,6 +99,10 @@ class ArrayColumn(Column):
         super().__init__(field)
         self._array: Array = np.ndarray((capacity, *field.shape), self.dtype, memory)
 
+    def as_bytes(self) -> NDArray[np.uint8]:
+        """The memory itself, with a row for each item."""
+        return np.ndarray((len(self._array), self.item_bytes), np.uint8, self._array)
+
     def write(self, start: int, rows: Array) -> None:
         self._array[start : start + len(rows)] = rows
 
@@ -104,7 +110,11 @@ class ArrayColumn(Column):
         self._array[slots] = rows
 
     def read(self, slots: Slots) -> Tensor:
-        return self._to_tensor(self._array.take(slots, 0))
+        if self.item_bytes not in gather.WORTHWHILE_BYTES or not _fast.enabled("gather"):
+            return self.to_tensor(self._array.take(slots, 0))
+        rows = np.empty(slots.shape + self.field.shape, self.dtype)
+        gather.copy_rows(self.as_bytes(), slots.ravel(), rows.ravel().view(np.uint8))
+        return self.to_tensor(rows)
 
     def dump(self, size: int) -> Iterator[Array]:
         return (self._array[span] for span in self._spans(size))
@@ -168,8 +178,8 @@ class ListColumn(_GrowingColumn):
         except ValueError:
             if slots.ndim > 1:
                 return [self.read(row) for row in slots]
-            return [self._to_tensor(item.copy()) for item in items]
-        return self._to_tensor(stacked.reshape(slots.shape + (stacked.shape[1:] if items else self.field.shape)))
+            return [self.to_tensor(item.copy()) for item in items]
+        return self.to_tensor(stacked.reshape(slots.shape + (stacked.shape[1:] if items else self.field.shape)))
 
     def dump(self, size: int) -> Iterator[Array]:
         for span in self._spans(size):
@@ -196,7 +206,7 @@ class CompressedColumn(_GrowingColumn):
         rows = array.reshape(-1).view(np.uint8).reshape(slots.size, self.item_bytes)
         for row, slot in zip(rows, slots.ravel().tolist(), strict=True):
             row.data[:] = zlib.decompress(self._items[slot], bufsize=self.item_bytes)
-        return self._to_tensor(array)
+        return self.to_tensor(array)
 
     def dump(self, size: int) -> Iterator[Array]:
         """The streams as they are: for each block, where each one ends, then their bytes."""

@@ -6,8 +6,11 @@ from typing import Any, NamedTuple, cast
 import numpy as np
 from torch import Tensor
 
+from rlcore import _fast
+from rlcore._fast import gather
+from rlcore._fast.recycling import Recycler
 from rlcore.buffers._arguments import Slots
-from rlcore.buffers._columns import Array
+from rlcore.buffers._columns import Array, ArrayColumn
 from rlcore.buffers._layout import Field
 from rlcore.buffers._storages import Storage
 
@@ -36,6 +39,7 @@ class FramePool:
         self._free: Slots = np.empty(0, np.int64)
         self.used = 0
         """No id this high has been given out."""
+        self._recycler = Recycler()
 
     def place(self, frames: Tensor, released: Slots) -> Placement:
         """Find room for `frames`, where the `released` ids may be used again. No frame changes until `put`."""
@@ -52,8 +56,17 @@ class FramePool:
         if split < len(ids):
             self._extra.put(ids[split:] - self._capacity, rows[split:])
 
-    def read(self, ids: Slots) -> Tensor:
-        """A copy of the frames, `[*ids.shape, *frame]`."""
+    def read(self, table: Array, slots: Slots) -> Tensor:
+        """A copy of the stacks whose ids are `table[slots]`."""
+        main, extra = self._main, self._extra
+        wide = main.item_bytes >= gather.PIECE
+        if not (type(main) is ArrayColumn and type(extra) is ArrayColumn and wide and _fast.enabled("gather")):
+            return self._read_columns(table.take(slots, 0).astype(np.int64))
+        stacks = self._recycler.empty((*slots.shape, table.shape[1], *self._field.shape), main.dtype)
+        gather.copy_stacks(table, slots.ravel(), main.as_bytes(), extra.as_bytes(), stacks.ravel().view(np.uint8))
+        return main.to_tensor(stacks)
+
+    def _read_columns(self, ids: Slots) -> Tensor:
         beyond = (ids >= self._capacity).nonzero()
         if not beyond[0].size:
             return cast(Tensor, self._main.read(ids))

@@ -3,6 +3,7 @@
 import sys
 from typing import Any
 
+import numba
 import numpy as np
 
 from rlcore.buffers._arguments import Slots, State, non_negative
@@ -45,19 +46,18 @@ class PrioritizedSampler(Sampler):
         self._tree.assign(slots, np.full(len(slots), self._tree.greatest or 1.0))
 
     def _update(self, slots: Slots, priorities: Masses) -> None:
-        magnitudes = np.abs(priorities) + self._eps
-        largest = float(magnitudes.max())
+        masses = np.empty(len(priorities))
+        largest = _fill_masses(priorities, self._eps, self._alpha, masses)
         limit = (sys.float_info.max / 2 / self._capacity) ** (1 / max(self._alpha, 1))
         if not largest <= limit:
             raise ValueError(f"priorities must be finite, and small enough to sum, but one is {largest}")
-        self._tree.assign(slots, magnitudes**self._alpha)
+        self._tree.assign(slots, masses)
 
     def _draw(self, count: int, size: int, rng: np.random.Generator) -> Draw:
-        tree = self._tree
-        if tree.total == 0:
+        total = self._tree.total
+        if total == 0:
             raise ValueError("every priority is zero, so nothing can be drawn; give the sampler a positive eps")
-        slots = tree.find(rng.random(count) * tree.total)
-        return slots, ((tree.least / tree.masses.take(slots)) ** self._beta).astype(np.float32)
+        return self._tree.draw(rng.random(count) * total, self._beta)
 
     def _state(self) -> State:
         return {"masses": self._tree.masses[: self._capacity]}
@@ -65,3 +65,14 @@ class PrioritizedSampler(Sampler):
     def _restore(self, state: State, size: int) -> None:
         masses = state["masses"].astype(np.float64).reshape(self._capacity)[:size]
         self._tree.assign(np.arange(size), masses)
+
+
+@numba.njit(cache=True)
+def _fill_masses(priorities: Masses, eps: float, alpha: float, masses: Masses) -> float:
+    """Returns the largest magnitude, which is NaN if any is."""
+    largest = 0.0
+    for i in range(priorities.size):
+        magnitude = abs(priorities[i]) + eps
+        masses[i] = magnitude**alpha
+        largest = np.maximum(largest, magnitude)
+    return largest

@@ -28,7 +28,7 @@ class StackColumn(ArrayColumn):
         return self._array.take(slots, 0).astype(np.int64)
 
     def read(self, slots: Slots) -> Tensor:
-        return self._pool.read(self.ids(slots))
+        return self._pool.read(self._array, slots)
 
 
 class Arrival(NamedTuple):

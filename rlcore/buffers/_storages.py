@@ -11,11 +11,12 @@ from typing import Any, ClassVar
 import torch
 
 from rlcore.buffers._arguments import whole_number
-from rlcore.buffers._columns import ArrayColumn, Column, CompressedColumn, DeviceColumn, ListColumn
+from rlcore.buffers._columns import Array, ArrayColumn, Column, CompressedColumn, DeviceColumn, ListColumn
 from rlcore.buffers._layout import Field
 
 # Below this size zlib's fixed cost, in time and in bytes, outweighs what it saves.
 _SMALLEST_COMPRESSED_BYTES = 512
+_CPU = torch.device("cpu")
 
 
 class Storage(ABC):
@@ -23,7 +24,7 @@ class Storage(ABC):
 
     def __init__(self, capacity: int) -> None:
         self._capacity = whole_number("capacity", capacity)
-        self._device = torch.device("cpu")
+        self._device = _CPU
 
     @property
     def capacity(self) -> int:
@@ -37,6 +38,10 @@ class Storage(ABC):
     def _settings(self) -> dict[str, Any]:
         """The constructor's keyword arguments, as JSON can hold them."""
         return {}
+
+    def _to_device(self, array: Array) -> torch.Tensor:
+        tensor = torch.from_numpy(array)
+        return tensor if self._device == _CPU else tensor.to(self._device)
 
     @abstractmethod
     def _column(self, field: Field, capacity: int) -> Column: ...

@@ -42,11 +42,6 @@ class MassTree:
         return float(self._sums[-1])
 
     @property
-    def least(self) -> float:
-        """The smallest mass that is not zero."""
-        return float(self._extremes[-1, 0])
-
-    @property
     def greatest(self) -> float:
         return float(self._extremes[-1, 1])
 
@@ -54,11 +49,14 @@ class MassTree:
         """Set leaves, which must exist. Of a slot given twice, the last mass stays."""
         _assign(self._sums, self._extremes, self._starts, slots, masses)
 
-    def find(self, points: Masses) -> Slots:
-        """The leaf that each point in [0, total] falls in. It is never one of zero mass."""
-        slots = np.zeros(len(points), np.int64)
-        _find(self._sums, self._starts, points.copy(), slots)
-        return slots
+    def draw(self, points: Masses, beta: float) -> tuple[Slots, NDArray[np.float32]]:
+        """The leaf that each point in [0, total] falls in, and its weight, (least mass above zero / its mass)^`beta`.
+
+        It is never a leaf of zero mass.
+        """
+        slots, weights = np.zeros(len(points), np.int64), np.empty(len(points), np.float32)
+        _draw(self._sums, self._extremes, self._starts, points, beta, slots, weights)
+        return slots, weights
 
 
 @numba.njit(cache=True)
@@ -113,3 +111,18 @@ def _find(sums: Masses, starts: Slots, points: Masses, nodes: Slots) -> None:
                 running += mass
             nodes[i] = nodes[i] * _FAN + chosen
             points[i] = point - before
+
+
+@numba.njit(cache=True)
+def _draw(
+    sums: Masses,
+    extremes: Masses,
+    starts: Slots,
+    points: Masses,
+    beta: float,
+    slots: Slots,
+    weights: NDArray[np.float32],
+) -> None:
+    _find(sums, starts, points.copy(), slots)
+    for i in range(slots.size):
+        weights[i] = (extremes[-1, 0] / sums[slots[i]]) ** beta

@@ -109,7 +109,7 @@ def test_a_million_draws_never_reach_an_empty_slot():
 def test_the_ends_of_the_range_fall_on_slots_with_mass():
     tree = MassTree(500)
     tree.assign(np.array([3, 70, 99]), np.array([0.1, 0.2, 0.3]))
-    assert tree.find(np.array([0, tree.total, tree.total * 1.01])).tolist() == [3, 99, 99]
+    assert tree.draw(np.array([0, tree.total, tree.total * 1.01]), 1.0)[0].tolist() == [3, 99, 99]
 
 
 @pytest.mark.parametrize("capacity", [1, 7, 8, 9, 64, 65, 513, 5000])
@@ -121,6 +121,8 @@ def test_the_tree_agrees_with_a_plain_array_through_updates(capacity):
         tree.assign(slots, masses)
         for slot, mass in zip(slots, masses, strict=True):
             plain[slot] = mass
-        assert (tree.total, tree.least, tree.greatest) == (plain.sum(), plain[plain > 0].min(), plain.max())
+        assert (tree.total, tree.greatest) == (plain.sum(), plain.max())
         points = np.arange(0, plain.sum(), 0.5)
-        assert np.array_equal(tree.find(points), np.searchsorted(plain.cumsum(), points, side="right"))
+        found, weights = tree.draw(points, 1.0)
+        assert np.array_equal(found, np.searchsorted(plain.cumsum(), points, side="right"))
+        assert np.array_equal(weights, (plain[plain > 0].min() / plain[found]).astype(np.float32))

@@ -178,7 +178,10 @@ def test_every_item_and_sample_is_what_a_naive_model_gives(seed, tmp_path):
     sampler = [PrioritizedSampler, UniformSampler, lambda: SliceSampler(1)][seed % 3]()
     capacity, n_step, size = rng.choice([1, 3, 7, 20, 45]), rng.choice([1, 2, 3, 5]), rng.choice([1, 2, 4])
     with_ids = rng.random() < 0.5
-    games = [Game(rng, size, 512 if kind is CompressedStorage else 8, with_ids) for _ in range(rng.choice([1, 2, 3]))]
+    pixels = 72 if seed % 2 else 8  # The gather takes only the wider frames.
+    games = [
+        Game(rng, size, 512 if kind is CompressedStorage else pixels, with_ids) for _ in range(rng.choice([1, 2, 3]))
+    ]
     buffer = ReplayBuffer(kind(capacity), sampler, seed=seed, n_step=n_step, gamma=0.5, frame_stack=size)
     held, written = {}, 0
     for _ in range(12):
