@@ -38,11 +38,11 @@ class Returns:
         linked = previous != NONE
         self._following[previous[linked]] = slots[linked]
 
-    def windows(self, slots: Slots, dtype: type[np.floating[Any]]) -> Windows:
-        """`last` is shaped like `slots`, and the numbers are flat."""
-        last, reward, discount = slots.flatten(), np.empty(slots.size, dtype), np.empty(slots.size, dtype)
-        _sum(self._following, self._rewards, self._n_step, self._gamma, last, reward, discount)
-        return Windows(last.reshape(slots.shape), reward, discount)
+    def windows(self, slots: Slots, reward_shape: tuple[int, ...], dtype: type[np.floating[Any]]) -> Windows:
+        shape = slots.shape + reward_shape
+        windows = Windows(slots.copy(), np.empty(shape, dtype), np.empty(shape, dtype))
+        _sum(self._following, self._rewards, self._n_step, self._gamma, *windows)
+        return windows
 
     def state(self) -> State:
         return {"following": self._following, "rewards": self._rewards}
@@ -64,6 +64,7 @@ def _sum(
     discount: Numbers,
 ) -> None:
     """Fill `total` and `discount`, and move each of `slots` on to its window's last step."""
+    slots, total, discount = slots.reshape(-1), total.reshape(-1), discount.reshape(-1)
     for row in range(slots.size):
         slot = slots[row]
         summed, factor = rewards[slot], gamma

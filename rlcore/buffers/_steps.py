@@ -69,9 +69,11 @@ class StepRing(Ring):
         rewards = None if self._returns is None else _rewards(batch)
         layout, columns, tensors = self._accept(batch)
         links = self._linker.inspect(batch, first)
-        cut_at_gaps(batch, first, links.previous)
+        cut_at_gaps(batch, first, links)
         arrival = self._arrival(links)
-        writes = [(each, each.inspect(batch, arrival)) for each in self.stacks.values()]
+        # An observation that was normalised anew has none of its predecessor's frames.
+        sharing = arrival._replace(previous=np.where(links.altered[arrival.skipped :], NONE, arrival.previous))
+        writes = [(each, each.inspect(batch, sharing)) for each in self.stacks.values()]
         ids = {key: tensor for _, write in writes for key, tensor in write.ids.items()}
         self._store(batch, layout, columns, [ids.get(x.key, t) for x, t in zip(layout.fields, tensors, strict=True)])
 
@@ -85,11 +87,11 @@ class StepRing(Ring):
         if self._returns is None:
             return self.read(slots, extra)
         *fields, discount = self._sampled.fields
-        windows = self._returns.windows(slots, np.float64 if discount.dtype is torch.float64 else np.float32)
-        shape, device = slots.shape + discount.shape, self.storage._device
-        total, factor = (torch.from_numpy(each.reshape(shape)).to(device) for each in windows[1:])
+        dtype = np.float64 if discount.dtype is torch.float64 else np.float32
+        last, *numbers = self._returns.windows(slots, discount.shape, dtype)
+        total, factor = map(self.storage._to_device, numbers)
         tensors = [
-            total if key == _REWARD else column.read(windows.last if key[0] == "next" else slots)
+            total if key == _REWARD else column.read(last if key[0] == "next" else slots)
             for (key, _, _), column in zip(fields, self.columns, strict=True)
         ]
         return self._build(self._sampled, [*tensors, factor], slots, extra)
