@@ -11,7 +11,7 @@ import torch
 from bench_suite.cases.env_workloads import GreedyPolicy
 from bench_suite.items import GAME_STEPS, game_episode, numbered_items
 from evaluation import trainings
-from rlcore.buffers import MemmapStorage, PrioritizedSampler, ReplayBuffer, TensorStorage
+from rlcore.buffers import MemmapStorage, PrioritizedSampler, ReplayBuffer, SliceSampler, TensorStorage
 from rlcore.collectors import Collector
 from rlcore.envs import GymEnv
 from rlcore.estimators import gae
@@ -85,6 +85,13 @@ def _stack_draws(_: ExitStack) -> Callable[[], Any]:
     return buffer.sample
 
 
+def _slice_draws(_: ExitStack) -> Callable[[], Any]:
+    buffer = ReplayBuffer(TensorStorage(100 * GAME_STEPS), SliceSampler(40), batch_size=32, seed=0, frame_stack=4)
+    for number in range(100):
+        buffer.extend(game_episode(number))
+    return buffer.sample
+
+
 def _same_items(outputs: dict[str, Any]) -> None:
     assert (outputs["on"] == outputs["off"]).all()
 
@@ -100,4 +107,5 @@ WORKLOADS = [
     Workload("numpy-policy", "CartPole collector, 8 envs, 256 frames", partial(_collection, 8), _same_actions),
     Workload("gather", "Draws of 256 small images", _image_draws, _same_items),
     Workload("recycling", "Prioritized 3-step draws of 256 Atari stacks", _stack_draws, _same_items),
+    Workload("recycling", "Draws of 32 slices of 40 Atari stacks", _slice_draws, _same_items),
 ]
