@@ -9,11 +9,11 @@ from torch import nn
 from rlcore.collectors.base import BaseCollector
 from rlcore.collectors.devices import DeviceArgument, resolve_devices
 from rlcore.collectors.gatherer import EnvMaker, Gatherer, build_env
-from rlcore.collectors.generators import States, drawing_from, seeded_states
 from rlcore.collectors.modes import Interaction, PolicyMode
 from rlcore.collectors.weights import Weights
 from rlcore.envs import GymEnv
 from rlcore.envs.acting import Policy
+from rlcore.envs.generators import States, drawing_from, seeded_states
 
 
 class Collector(BaseCollector):

@@ -10,6 +10,7 @@ import torch
 from tensordict.nn import TensorDictModuleBase
 from torch import nn
 
+from rlcore.envs.action_checks import warn_of_whole_numbers
 from rlcore.envs.keys import ACTION, IS_INIT, OBSERVATION, Key, Tensors, Values, as_key, dotted, flatten, to_tensordict
 from rlcore.envs.random_actions import Mask
 from rlcore.envs.spaces import Leaf
@@ -17,6 +18,8 @@ from rlcore.envs.stepper import Stepper
 from rlcore.envs.values import all_of, in_type, on_device, on_host
 
 Policy: TypeAlias = Callable[[Any], Any]
+_CHECKED_STEPS = 32
+"""How many of a policy's actions have their range checked one by one. Later ones are checked by the batch."""
 
 
 class LostStateError(ValueError):
@@ -56,6 +59,7 @@ class Actor:
         self._remembers = False
         self._bare: tuple[tuple[int, ...], np.dtype[Any]] | None = None
         """The action's shape and type, if a tensor that has them needs no further work."""
+        self._steps_to_check = _CHECKED_STEPS
         self._blank: Tensors | None = None
         self._mask: Mask | None = None
         self.action_device: torch.device | None = None
@@ -110,10 +114,10 @@ class Actor:
             self._remembers = bool(self._carried) or IS_INIT in self._in_keys
             self._warn_of_lost_state(outputs, observed)
             self._check_inner_inputs(observed)
-            leaf = self._leaves[0]
-            if leaf.key == ACTION and not self._remembers and self._stepper.pool.device is None:
-                self._bare = (self._num_envs, *leaf.shape), leaf.dtype
+            warn_of_whole_numbers(outputs, self._leaves)
         action = take_action(outputs, self._leaves, self._num_envs, self._stepper.pool.device)
+        if self._steps_to_check:
+            self._check_early_action(action)
         extras = self.extras = {key: self._extra(key, value) for key, value in outputs.items()} if outputs else {}
         self._stepper.policy_state = {key: extras["next", *key] for key in self._carried} if self._carried else {}
         if self._remembers:
@@ -122,6 +126,15 @@ class Actor:
             if IS_INIT in memory:
                 extras[IS_INIT] = memory[IS_INIT].to(self._device or self._stepper.pool.device)
         return action
+
+    def _check_early_action(self, action: Values) -> None:
+        """After the last of these checks, a plain action may take the short way."""
+        self._stepper.action_range.check(action)
+        self._steps_to_check -= 1
+        leaf = self._leaves[0]
+        plain = leaf.key == ACTION and not self._remembers and self._stepper.pool.device is None
+        if plain and not self._steps_to_check:
+            self._bare = (self._num_envs, *leaf.shape), leaf.dtype
 
     def _first_state(self, like: torch.Tensor) -> torch.Tensor:
         if self._stepper.first is None or not all_of(self._stepper.first):

@@ -10,10 +10,12 @@ import numpy as np
 import torch
 from torch import nn
 
-from rlcore.envs.acting import Actor, Policy, module_of
+from rlcore.envs.acting import Actor, Policy, device_of, module_of
+from rlcore.envs.generators import drawing_from, seeded_states
 from rlcore.envs.gym_env import GymEnv
 from rlcore.envs.keys import TERMINATED, TRUNCATED
 from rlcore.envs.normalization import ObservationNorm, RunningNorm
+from rlcore.envs.seeding import derive_seeds
 from rlcore.envs.stepper import Stepper
 from rlcore.envs.values import on_host
 
@@ -39,14 +41,19 @@ def evaluate(env: GymEnv, policy: Policy | None, episodes: int = 10, *, seed: in
     """Play `episodes` new episodes, and sum the env's own rewards, before any transform.
 
     Each env plays a fixed share, because taking the first episodes to finish would favour short ones.
-    Meanwhile the policy is in eval mode and the env's normalisers are frozen.
+    Meanwhile the policy is in eval mode and the env's normalisers are frozen. A `seed` covers the envs and
+    what the policy draws from torch, and leaves torch's generators as they were.
     """
     if not isinstance(env, GymEnv):
         raise TypeError(f"env must be a GymEnv, not {type(env).__name__}")
     if not isinstance(episodes, Integral) or episodes < 1:
         raise ValueError(f"episodes must be at least 1 and an integer, not {episodes!r}")
     actor = None if policy is None else Actor(policy, env._stepper, env.device)
-    with torch.no_grad(), _at_rest(module_of(policy), env):
+    module, streams = module_of(policy), {}
+    if seed is not None:
+        *_, sampling = derive_seeds(seed, env.num_envs + 2)  # The others are the random actions' and the envs'.
+        streams = seeded_states(sampling, [device_of(module) or env.device or env._stepper.pool.device])
+    with torch.no_grad(), _at_rest(module, env), drawing_from(streams):
         if seed is None:
             env._stepper.end_episodes(keep_unplayed=True)
         else:
@@ -66,7 +73,9 @@ def _play(stepper: Stepper, actor: Actor | None, episodes: int) -> Evaluation:
         observed = stepper.observe()
         if stepper.waiting is not None:
             counted &= ~stepper.waiting
-        outcome = stepper.step(actor(observed) if actor else stepper.random_action(mask))
+        action = actor(observed) if actor else stepper.random_action(mask)
+        stepper.action_range.check(action)
+        outcome = stepper.step(action)
         returns[playing[counted]] += on_host(stepper.raw_reward)[counted, 0]
         lengths[playing[counted]] += 1
         playing[counted & np.logical_or(outcome[TERMINATED], outcome[TRUNCATED])[:, 0]] += num_envs

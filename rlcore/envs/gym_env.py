@@ -140,6 +140,7 @@ class GymEnv:
             raise RuntimeError(_OUT_OF_STEP.format("step"))
         self._stepper.observe()  # A pool learns its device at its first reset.
         values = take_action(named_outputs(action, leaves), leaves, self.num_envs, pool.device)
+        self._stepper.action_range.check(values)
         frames = fill(self._stepper, 1, lambda count: self._recorder.record(count, lambda _: values))
         step = {key: tensor.select(1, 0) for key, tensor in frames.tensors.items()}
         return Frames(step, frames.homes).deliver(self.device)

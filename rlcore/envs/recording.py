@@ -110,6 +110,7 @@ class Recorder:
         tensors = {key: _as_tensor(array) for key, array in arrays.items()}
         homes = dict.fromkeys(self._fields, env_device or stepper.pool.device)
         if actor is not None:
+            stepper.action_range.check(arrays)
             stacked = self._stack(extras)
             tensors |= stacked
             homes |= {leaf.key: actor.action_device for leaf in stepper.action_leaves}

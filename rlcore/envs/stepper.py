@@ -6,6 +6,7 @@ from weakref import WeakValueDictionary
 
 import numpy as np
 
+from rlcore.envs.action_checks import ActionRange
 from rlcore.envs.keys import ACTION, REWARD, SKIPPED, TERMINATED, TRUNCATED, Array, Key, Tensors, Values
 from rlcore.envs.pool import Pool
 from rlcore.envs.random_actions import Mask, RandomActions
@@ -40,6 +41,7 @@ class Stepper:
         _USERS.update({id(transform): self for transform in self.transforms})
         self.layout = layout
         self.action_leaves = leaves(layout.action, ACTION)
+        self.action_range = ActionRange(self.action_leaves)
         self._keys = [leaf.key for leaf in leaves(layout.observed)]
         self._whole_numbers = [leaf for leaf in leaves(layout.observed) if leaf.dtype.kind != "f"]
         self._everyone, self._all_false = np.ones(pool.num_envs, np.bool_), bytes(pool.num_envs)
@@ -129,9 +131,11 @@ class Stepper:
                 self.ended = _ends(data, skipped)
             if not self.pool.partial_reset:
                 self._follow_the_envs(skipped)
-        except BaseException:
+        except BaseException as error:
             # Some envs have moved and some have not, so going on would store a false transition.
             self.end_episodes()
+            if (problem := self.action_range.problem(action)) is not None:
+                error.add_note(problem)
             raise
         return data
 

@@ -5,8 +5,8 @@ import pytest
 import torch
 
 from rlcore.collectors import AsyncCollector, Collector, SyncCollector, resolve_devices
-from rlcore.collectors.generators import drawing_from
 from rlcore.envs import GymEnv
+from rlcore.envs.generators import drawing_from
 from rlcore.envs.workers.processes import default_start_method
 from tests.rlcore.envs.toys import Constant, Counting, values
 

@@ -5,6 +5,7 @@ import torch
 from torch import nn
 
 from rlcore.envs import GymEnv, ObservationNorm, RewardNorm, RewardScale, StepCounter, evaluate
+from rlcore.modules import MLP, CategoricalActor
 from tests.rlcore.collectors.test_recurrence import Adding
 from tests.rlcore.envs.toys import Counting
 from tests.rlcore.envs.vectors import VECTORS
@@ -51,6 +52,23 @@ def test_a_seed_repeats_the_episodes():
     first, second, third = (evaluate(env, None, 6, seed=seed).lengths for seed in (1, 1, 2))
     assert torch.equal(first, second)
     assert not torch.equal(first, third)
+
+
+def test_a_seed_repeats_the_policys_draws_and_leaves_torchs_generator_alone():
+    env = GymEnv(PaysAction, 2)  # Only the policy is random here.
+    returns = []
+    for outer, seed in enumerate((1, 1, 2)):
+        before = torch.manual_seed(outer).get_state()
+        returns.append(evaluate(env, lambda _: torch.rand(2, 1), 4, seed=seed).returns.tolist())
+        assert torch.equal(torch.get_rng_state(), before)
+    assert returns[0] == returns[1] != returns[2]
+
+
+def test_without_a_seed_an_actor_draws_from_torchs_generator():
+    actor = CategoricalActor(MLP(4, 2))
+    before = torch.get_rng_state()
+    evaluate(GymEnv("CartPole-v1"), actor, 1)
+    assert not torch.equal(torch.get_rng_state(), before)
 
 
 @pytest.mark.parametrize(("env", "episodes"), [("CartPole-v1", 1), (GymEnv(Counting), 0), (GymEnv(Counting), 1.5)])

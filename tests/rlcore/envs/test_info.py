@@ -3,7 +3,6 @@ from functools import partial
 import gymnasium
 import numpy as np
 import pytest
-import torch
 from gymnasium import spaces
 from gymnasium.vector import SyncVectorEnv
 from tensordict.nn import TensorDictModule
@@ -36,7 +35,7 @@ def test_a_declared_key_is_stored_and_reaches_transforms_and_policies(build):
         def on_step(self, data):
             data["reward",] = data["info", "count"][:, None]
 
-    policy = TensorDictModule(torch.neg, [("info", "count")], ["action"])
+    policy = TensorDictModule(lambda count: -count.float(), [("info", "count")], ["action"])
     with build([Telling, partial(Telling, 2)], info_keys=COUNT, transforms=[PaysCount()]) as env:
         batch = env.rollout(4, policy)
     assert batch["info", "count"].tolist() == values(-batch["action"]) == [[0, 1, 2, 0], [0, 1, 0, 1]]

@@ -1,4 +1,4 @@
-"""Random streams of a collector's own, in a process that it shares with the learner."""
+"""Random streams of a collector's or an evaluation's own, in a process shared with the learner."""
 
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
