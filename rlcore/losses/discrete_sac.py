@@ -12,6 +12,7 @@ from rlcore.losses.base import Distance, Loss, LossOutput, fraction, output, pos
 from rlcore.losses.rows import Transitions
 from rlcore.losses.trunk import policy_of
 from rlcore.modules.actors import CategoricalActor, MultiCategoricalActor, restricted
+from rlcore.modules.critics import Critic, Critics
 from rlcore.modules.distributions import Categorical, pick
 from rlcore.modules.precision import widened
 from rlcore.modules.targets import make_target
@@ -44,6 +45,11 @@ class DiscreteSACLoss(Loss):
         if not isinstance(actor, CategoricalActor) or isinstance(actor, MultiCategoricalActor):
             raise TypeError(f"DiscreteSACLoss needs a CategoricalActor, got {type(actor).__name__}")
         members = list(critics) if isinstance(critics, nn.ModuleList | Sequence) else [critics]
+        if any(isinstance(member, Critic | Critics) for member in members):
+            raise TypeError(
+                "DiscreteSACLoss takes a plain list of networks that each give one Q per action, such as "
+                "[MLP(4, 2), MLP(4, 2)]; a Critic or a CriticEnsemble scores continuous actions"
+            )
         if not members or len(set(members)) < len(members):
             raise ValueError("critics must hold at least one network, and none of them twice")
         self.actor = actor

@@ -7,6 +7,7 @@ from torch import nn
 from rlcore.losses.base import Distance, Loss, LossOutput, fraction, output
 from rlcore.losses.rows import Transitions
 from rlcore.modules.distributions import pick
+from rlcore.modules.exploration import EpsilonGreedy
 from rlcore.modules.masks import MASK_KEY, Key, masked
 from rlcore.modules.targets import make_target
 
@@ -32,6 +33,8 @@ class DQNLoss(Loss):
         distance: Distance = "l2",
     ) -> None:
         super().__init__(distance)
+        if isinstance(q_network, EpsilonGreedy):
+            raise TypeError("DQNLoss needs Q-values, but EpsilonGreedy(q) gives actions; pass q itself")
         self.q_network = q_network
         self.target_q_network = make_target(q_network)
         self.gamma = fraction("gamma", gamma)

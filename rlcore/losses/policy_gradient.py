@@ -4,6 +4,7 @@ They read `"advantage"` and `"value_target"` from the batch's root. An estimator
 """
 
 import math
+import warnings
 
 import torch
 from tensordict import TensorDictBase
@@ -34,6 +35,9 @@ class ReinforceLoss(Loss):
     `diagnostics` adds the metrics that take operations of their own.
     """
 
+    _batches_to_check = 32
+    """A collector's warm-up comes first, and looking for it waits for the device, so later batches go unchecked."""
+
     def __init__(
         self,
         actor: StochasticActor,
@@ -56,6 +60,8 @@ class ReinforceLoss(Loss):
 
     def forward(self, batch: TensorDictBase) -> LossOutput:
         rows = Rows(batch, self)
+        if not torch.compiler.is_compiling() and self._batches_to_check:
+            self._warn_of_warm_up(batch.get("policy_version", None))
         if self.value is None:
             policy, value = policy_of(self.actor, rows), None
         else:
@@ -78,6 +84,18 @@ class ReinforceLoss(Loss):
             terms["entropy"] = -self.entropy_weight * entropy
             metrics["entropy"] = entropy.detach()
         return output(terms, None, metrics)
+
+    def _warn_of_warm_up(self, versions: Tensor | None) -> None:
+        if versions is not None and versions.is_cuda and torch.cuda.is_current_stream_capturing():
+            return
+        self._batches_to_check -= 1
+        if versions is not None and not versions.is_meta and (versions < 0).any():
+            self._batches_to_check = 0
+            warnings.warn(
+                f"{type(self).__name__} needs the actor's own actions, but the batch holds random warm-up frames "
+                "(policy_version -1), whose log_prob is a placeholder; collect without random_frames",
+                stacklevel=2,
+            )
 
     def _advantage(self, rows: Rows) -> Tensor:
         advantage = rows.scalars("advantage")

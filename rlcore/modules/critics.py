@@ -161,7 +161,7 @@ def _require_critics(critics: Sequence[nn.Module]) -> None:
         if type(critic) in (MLP, nn.Sequential, nn.Linear):
             raise TypeError(
                 f"a critic is called with an observation and an action, but {type(critic).__name__} takes one input; "
-                "wrap the network in a Critic"
+                "wrap the network in a Critic, or for DiscreteSACLoss pass the networks in a plain list"
             )
 
 
