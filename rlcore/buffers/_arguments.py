@@ -1,6 +1,7 @@
-"""Checking the numbers that a caller passes."""
+"""Checking the numbers that a caller passes, and reading tensors as arrays."""
 
 import math
+from collections.abc import Mapping
 from numbers import Integral, Real
 from typing import Any
 
@@ -9,10 +10,12 @@ import torch
 from numpy.typing import NDArray
 
 Slots = NDArray[np.int64]
+Flags = NDArray[np.bool_]
+State = Mapping[str, NDArray[Any]]
 
 
 def whole_number(name: str, value: object, *, least: int = 1) -> int:
-    if isinstance(value, bool) or not isinstance(value, Integral):
+    if isinstance(value, bool) or not isinstance(value, (int, Integral)):  # `int` is the quicker check.
         raise TypeError(f"{name} must be a whole number, not {value!r}")
     if int(value) < least:
         raise ValueError(f"{name} must be at least {least}, not {value}")
@@ -31,7 +34,17 @@ def as_array(values: object) -> NDArray[Any]:
     """A tensor from any device, an array, a list or a number, as an array."""
     if not isinstance(values, torch.Tensor):
         return np.asarray(values)
-    return (values.float() if values.dtype is torch.bfloat16 else values).numpy(force=True)
+    try:
+        return values.numpy()  # `force` costs as much again.
+    except (TypeError, RuntimeError):
+        return (values.float() if values.dtype is torch.bfloat16 else values).numpy(force=True)
+
+
+def as_bytes(tensor: torch.Tensor, lead: int) -> NDArray[np.uint8]:
+    """A row of bytes for each entry along the first `lead` axes. Unlike a number, a NaN's bytes equal themselves."""
+    rows = math.prod(tensor.shape[:lead])
+    packed = tensor.detach().cpu().resolve_conj().contiguous().as_strided([tensor.numel()], [1])
+    return packed.view(torch.uint8).numpy().reshape(rows, -1)
 
 
 def as_slots(index: object, size: int, *, from_end: bool = False) -> Slots:
@@ -40,7 +53,8 @@ def as_slots(index: object, size: int, *, from_end: bool = False) -> Slots:
     if slots.size:
         if slots.dtype.kind not in "iu":
             raise TypeError(f"an index must hold integers, not {slots.dtype}")
-        lowest, highest = int(slots.min()), int(slots.max())
+        # At a batch's size, `min` and `max` take several times as long as these.
+        lowest, highest = slots.item(slots.argmin()), slots.item(slots.argmax())
         if highest >= size or lowest < (-size if from_end else 0):
             outside = highest if highest >= size else lowest
             raise IndexError(f"index {outside} is outside the buffer's {size} items")

@@ -15,8 +15,9 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
+from rlcore import _fast
+from rlcore._fast import gather
 from rlcore.buffers._arguments import Slots
-from rlcore.buffers._gather import WORTHWHILE_BYTES, gather
 from rlcore.buffers._layout import Field
 
 Array = NDArray[Any]
@@ -47,8 +48,16 @@ class Column(ABC):
     def write(self, start: int, rows: Any) -> None: ...
 
     @abstractmethod
+    def put(self, slots: Slots, rows: Any) -> None:
+        """As `write`, to scattered slots."""
+
+    @abstractmethod
     def read(self, slots: Slots) -> Any:
         """A copy of the items in `slots`, which has at least one axis."""
+
+    def read_into(self, target: Tensor, places: tuple[Slots, ...], slots: Slots) -> None:
+        """`target[places] = read(slots)`. NumPy copies whole rows, where torch would go byte by byte."""
+        self._to_array(target)[places] = self._to_array(self.read(slots))
 
     @abstractmethod
     def dump(self, size: int) -> Iterator[Array]:
@@ -60,7 +69,7 @@ class Column(ABC):
         for block in blocks:
             if block.dtype != self.dtype or not self._fits(block.shape[1:]):
                 raise ValueError(f"items of {block.dtype} {list(block.shape[1:])} do not fit {self.field}")
-            self.write(size, self.encode(self._to_tensor(block), len(block), 1))
+            self.write(size, self.encode(self.to_tensor(block), len(block), 1))
             size += len(block)
         return size
 
@@ -78,7 +87,7 @@ class Column(ABC):
         plain = tensor.is_cpu and not tensor.requires_grad and self.dtype.kind != "c"
         return tensor.numpy() if plain else tensor.numpy(force=True)
 
-    def _to_tensor(self, array: Array) -> Tensor:
+    def to_tensor(self, array: Array) -> Tensor:
         tensor = torch.from_numpy(array)
         return tensor if self._carrier is self.field.dtype else tensor.view(self.field.dtype)
 
@@ -89,13 +98,23 @@ class ArrayColumn(Column):
     def __init__(self, field: Field, capacity: int, memory: Any = None) -> None:
         super().__init__(field)
         self._array: Array = np.ndarray((capacity, *field.shape), self.dtype, memory)
-        self._wide = self.item_bytes in WORTHWHILE_BYTES
+
+    def as_bytes(self) -> NDArray[np.uint8]:
+        """The memory itself, with a row for each item."""
+        return np.ndarray((len(self._array), self.item_bytes), np.uint8, self._array)
 
     def write(self, start: int, rows: Array) -> None:
         self._array[start : start + len(rows)] = rows
 
+    def put(self, slots: Slots, rows: Array) -> None:
+        self._array[slots] = rows
+
     def read(self, slots: Slots) -> Tensor:
-        return self._to_tensor(gather(self._array, slots) if self._wide else self._array.take(slots, 0))
+        if self.item_bytes not in gather.WORTHWHILE_BYTES or not _fast.enabled("gather"):
+            return self.to_tensor(self._array.take(slots, 0))
+        rows = np.empty(slots.shape + self.field.shape, self.dtype)
+        gather.copy_rows(self.as_bytes(), slots.ravel(), rows.ravel().view(np.uint8))
+        return self.to_tensor(rows)
 
     def dump(self, size: int) -> Iterator[Array]:
         return (self._array[span] for span in self._spans(size))
@@ -115,8 +134,14 @@ class DeviceColumn(Column):
     def write(self, start: int, rows: Tensor) -> None:
         self._tensor[start : start + len(rows)] = rows
 
+    def put(self, slots: Slots, rows: Tensor) -> None:
+        self._tensor[torch.from_numpy(slots)] = rows
+
     def read(self, slots: Slots) -> Tensor:
         return self._tensor[torch.from_numpy(slots)]
+
+    def read_into(self, target: Tensor, places: tuple[Slots, ...], slots: Slots) -> None:
+        target[tuple(map(torch.from_numpy, places))] = self.read(slots)
 
     def dump(self, size: int) -> Iterator[Array]:
         return (self._to_array(self._tensor[span]) for span in self._spans(size))
@@ -134,6 +159,10 @@ class _GrowingColumn(Column):
         self._items.extend([None] * (start - len(self._items)))
         self._items[start : start + len(rows)] = rows
 
+    def put(self, slots: Slots, rows: list[Any]) -> None:
+        for slot, row in zip(slots.tolist(), rows, strict=True):
+            self.write(slot, [row])
+
 
 class ListColumn(_GrowingColumn):
     """An array per item, each of any size."""
@@ -149,8 +178,8 @@ class ListColumn(_GrowingColumn):
         except ValueError:
             if slots.ndim > 1:
                 return [self.read(row) for row in slots]
-            return [self._to_tensor(item.copy()) for item in items]
-        return self._to_tensor(stacked.reshape(slots.shape + (stacked.shape[1:] if items else self.field.shape)))
+            return [self.to_tensor(item.copy()) for item in items]
+        return self.to_tensor(stacked.reshape(slots.shape + (stacked.shape[1:] if items else self.field.shape)))
 
     def dump(self, size: int) -> Iterator[Array]:
         for span in self._spans(size):
@@ -177,7 +206,7 @@ class CompressedColumn(_GrowingColumn):
         rows = array.reshape(-1).view(np.uint8).reshape(slots.size, self.item_bytes)
         for row, slot in zip(rows, slots.ravel().tolist(), strict=True):
             row.data[:] = zlib.decompress(self._items[slot], bufsize=self.item_bytes)
-        return self._to_tensor(array)
+        return self.to_tensor(array)
 
     def dump(self, size: int) -> Iterator[Array]:
         """The streams as they are: for each block, where each one ends, then their bytes."""

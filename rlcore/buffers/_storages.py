@@ -11,11 +11,12 @@ from typing import Any, ClassVar
 import torch
 
 from rlcore.buffers._arguments import whole_number
-from rlcore.buffers._columns import ArrayColumn, Column, CompressedColumn, DeviceColumn, ListColumn
+from rlcore.buffers._columns import Array, ArrayColumn, Column, CompressedColumn, DeviceColumn, ListColumn
 from rlcore.buffers._layout import Field
 
 # Below this size zlib's fixed cost, in time and in bytes, outweighs what it saves.
 _SMALLEST_COMPRESSED_BYTES = 512
+_CPU = torch.device("cpu")
 
 
 class Storage(ABC):
@@ -23,7 +24,7 @@ class Storage(ABC):
 
     def __init__(self, capacity: int) -> None:
         self._capacity = whole_number("capacity", capacity)
-        self._device = torch.device("cpu")
+        self._device = _CPU
 
     @property
     def capacity(self) -> int:
@@ -38,8 +39,12 @@ class Storage(ABC):
         """The constructor's keyword arguments, as JSON can hold them."""
         return {}
 
+    def _to_device(self, array: Array) -> torch.Tensor:
+        tensor = torch.from_numpy(array)
+        return tensor if self._device == _CPU else tensor.to(self._device)
+
     @abstractmethod
-    def _column(self, field: Field) -> Column: ...
+    def _column(self, field: Field, capacity: int) -> Column: ...
 
 
 class TensorStorage(Storage):
@@ -52,10 +57,10 @@ class TensorStorage(Storage):
     def _settings(self) -> dict[str, Any]:
         return {"device": str(self._device)}
 
-    def _column(self, field: Field) -> Column:
+    def _column(self, field: Field, capacity: int) -> Column:
         if self._device.type == "cpu":
-            return ArrayColumn(field, self._capacity)
-        return DeviceColumn(field, self._capacity, self._device)
+            return ArrayColumn(field, capacity)
+        return DeviceColumn(field, capacity, self._device)
 
 
 class MemmapStorage(Storage):
@@ -71,8 +76,8 @@ class MemmapStorage(Storage):
     def _settings(self) -> dict[str, Any]:
         return {"directory": self._directory and str(self._directory)}
 
-    def _column(self, field: Field) -> Column:
-        size = max(1, self._capacity * math.prod(field.shape) * field.dtype.itemsize)
+    def _column(self, field: Field, capacity: int) -> Column:
+        size = max(1, capacity * math.prod(field.shape) * field.dtype.itemsize)
         if self._directory is not None:
             self._directory.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryFile(dir=self._directory) as file:
@@ -81,7 +86,7 @@ class MemmapStorage(Storage):
             except OSError as error:
                 folder = self._directory or tempfile.gettempdir()
                 raise OSError(error.errno, f"cannot reserve {size:,} bytes in {folder}: {error.strerror}") from None
-            return ArrayColumn(field, self._capacity, mmap.mmap(file.fileno(), size))
+            return ArrayColumn(field, capacity, mmap.mmap(file.fileno(), size))
 
 
 def _reserve(descriptor: int, size: int) -> None:
@@ -97,7 +102,7 @@ class ListStorage(Storage):
 
     _ragged = True
 
-    def _column(self, field: Field) -> Column:
+    def _column(self, field: Field, capacity: int) -> Column:
         return ListColumn(field)
 
 
@@ -116,7 +121,7 @@ class CompressedStorage(Storage):
     def _settings(self) -> dict[str, Any]:
         return {"level": self._level}
 
-    def _column(self, field: Field) -> Column:
+    def _column(self, field: Field, capacity: int) -> Column:
         if math.prod(field.shape) * field.dtype.itemsize < _SMALLEST_COMPRESSED_BYTES:
-            return ArrayColumn(field, self._capacity)
+            return ArrayColumn(field, capacity)
         return CompressedColumn(field, self._level)

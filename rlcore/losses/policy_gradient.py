@@ -4,15 +4,19 @@ They read `"advantage"` and `"value_target"` from the batch's root. An estimator
 """
 
 import math
+import warnings
 
 import torch
 from tensordict import TensorDictBase
 from torch import Tensor, nn
 
-from rlcore.losses.base import Distance, Loss, LossOutput, fraction, non_negative, output
-from rlcore.losses.rows import Rows
-from rlcore.losses.trunk import policy_and_value, require_stochastic
+from rlcore._fast.surrogate import clipped_surrogate
+from rlcore.losses.base import Distance, Loss, LossOutput, fraction, non_negative, output, positive
+from rlcore.losses.rows import Rows, require
+from rlcore.losses.trunk import policy_and_value, policy_of, require_stochastic
 from rlcore.modules.actors import StochasticActor
+from rlcore.modules.distributions import Categorical, Distribution
+from rlcore.modules.precision import widened
 
 
 def _negated_mean(score: Tensor, advantage: Tensor) -> Tensor:
@@ -30,6 +34,9 @@ class ReinforceLoss(Loss):
     `normalize_advantage` standardises `A` over the batch, unless the batch is a single sample.
     `diagnostics` adds the metrics that take operations of their own.
     """
+
+    _batches_to_check = 32
+    """A collector's warm-up comes first, and looking for it waits for the device, so later batches go unchecked."""
 
     def __init__(
         self,
@@ -52,21 +59,23 @@ class ReinforceLoss(Loss):
         self.diagnostics = diagnostics
 
     def forward(self, batch: TensorDictBase) -> LossOutput:
-        rows = Rows(batch)
-        observation, advantage = rows.get("observation"), rows.scalars("advantage")
-        if self.normalize_advantage and len(advantage) > 1:
-            deviation, mean = torch.std_mean(advantage)
-            advantage = (advantage - mean).div_(deviation.clamp_min_(1e-8))
+        rows = Rows(batch, self)
+        if not torch.compiler.is_compiling() and self._batches_to_check:
+            self._warn_of_warm_up(batch.get("policy_version", None))
         if self.value is None:
-            policy, value = self.actor.distribution(observation), None
+            policy, value = policy_of(self.actor, rows), None
         else:
-            policy, value = policy_and_value(self.actor, self.value, observation)
+            policy, value = policy_and_value(self.actor, self.value, rows)
+        if rows.mask(self.actor.mask_key) is not None:
+            with torch.no_grad():
+                allowed = ~policy.log_prob(rows.get("action")).isneginf()
+            require(allowed, "the batch holds an action that its mask forbids; collect with the loss's mask_key")
 
-        actor_term, metrics = self._actor_term(rows, policy.log_prob(rows.get("action")), advantage)
+        actor_term, metrics = self._actor_term(rows, policy)
         terms = {"actor": actor_term}
         if value is not None:
             value, target = rows.one_per_row(value, "a state's value"), rows.scalars("value_target")
-            terms["value"] = self.value_weight * self._distance(value, target, "mean")
+            terms["value"] = self.value_weight * self._value_error(rows, value, target)
             if self.diagnostics and len(target) > 1:
                 unexplained = (target - value.detach()).var() / target.var().clamp_min(1e-12)
                 metrics["explained_variance"] = 1 - unexplained
@@ -76,8 +85,30 @@ class ReinforceLoss(Loss):
             metrics["entropy"] = entropy.detach()
         return output(terms, None, metrics)
 
-    def _actor_term(self, rows: Rows, log_prob: Tensor, advantage: Tensor) -> tuple[Tensor, dict[str, Tensor]]:
-        return _negated_mean(log_prob, advantage), {}
+    def _warn_of_warm_up(self, versions: Tensor | None) -> None:
+        if versions is not None and versions.is_cuda and torch.cuda.is_current_stream_capturing():
+            return
+        self._batches_to_check -= 1
+        if versions is not None and not versions.is_meta and (versions < 0).any():
+            self._batches_to_check = 0
+            warnings.warn(
+                f"{type(self).__name__} needs the actor's own actions, but the batch holds random warm-up frames "
+                "(policy_version -1), whose log_prob is a placeholder; collect without random_frames",
+                stacklevel=2,
+            )
+
+    def _advantage(self, rows: Rows) -> Tensor:
+        advantage = rows.scalars("advantage")
+        if self.normalize_advantage and len(advantage) > 1:
+            deviation, mean = torch.std_mean(advantage)
+            advantage = (advantage - mean).div_(deviation.clamp_min_(1e-8))
+        return advantage
+
+    def _actor_term(self, rows: Rows, policy: Distribution) -> tuple[Tensor, dict[str, Tensor]]:
+        return _negated_mean(policy.log_prob(rows.get("action")), self._advantage(rows)), {}
+
+    def _value_error(self, rows: Rows, value: Tensor, target: Tensor) -> Tensor:
+        return self._distance(value, target, "mean")
 
 
 class A2CLoss(ReinforceLoss):
@@ -110,10 +141,14 @@ class PPOLoss(ReinforceLoss):
 
     `actor = -min(ρ A, clamp(ρ, 1 - clip, 1 + clip) A)`, where `ρ = π(a|s) / exp(batch["log_prob"])`.
     Assign to `clip` to follow a schedule.
+
+    With `value_clip`, the value's error is the larger of its own and that of a value kept within
+    `value_clip` of `batch["value"]`, the estimate at the time of collection.
     """
 
     _lowest: Tensor
     _highest: Tensor
+    value_clip: float | None = None
 
     def __init__(
         self,
@@ -121,6 +156,7 @@ class PPOLoss(ReinforceLoss):
         value: nn.Module,
         *,
         clip: float = 0.2,
+        value_clip: float | None = None,
         value_weight: float = 0.5,
         entropy_weight: float = 0.0,
         normalize_advantage: bool = False,
@@ -137,10 +173,11 @@ class PPOLoss(ReinforceLoss):
             distance=distance,
         )
         # A compiled graph reads a tensor anew on each call, whereas each new number would compile it again.
-        like = next(actor.parameters(), torch.empty(()))
+        like = widened(next(actor.parameters(), torch.empty(())))
         for name in ("_lowest", "_highest"):
             self.register_buffer(name, like.new_zeros(()), persistent=False)
         self.clip = clip
+        self.value_clip = None if value_clip is None else positive("value_clip", value_clip)
 
     @property
     def clip(self) -> float:
@@ -153,7 +190,22 @@ class PPOLoss(ReinforceLoss):
         self._lowest.fill_(math.log1p(-value) if value < 1 else -math.inf)
         self._highest.fill_(math.log1p(value))
 
-    def _actor_term(self, rows: Rows, log_prob: Tensor, advantage: Tensor) -> tuple[Tensor, dict[str, Tensor]]:
+    def _actor_term(self, rows: Rows, policy: Distribution) -> tuple[Tensor, dict[str, Tensor]]:
+        if type(policy) is not Categorical or self.diagnostics or torch.compiler.is_compiling():
+            return self._plain_actor_term(rows, policy)
+        term = clipped_surrogate(
+            policy.log_probs,
+            rows.get("action"),
+            rows.scalars("log_prob"),
+            rows.scalars("advantage"),
+            clip=self.clip,
+            normalize=self.normalize_advantage,
+            plain=lambda: self._plain_actor_term(rows, policy)[0],
+        )
+        return term, {}
+
+    def _plain_actor_term(self, rows: Rows, policy: Distribution) -> tuple[Tensor, dict[str, Tensor]]:
+        log_prob, advantage = policy.log_prob(rows.get("action")), self._advantage(rows)
         log_ratio = log_prob - rows.scalars("log_prob").to(log_prob.dtype)
         # A clip binds where the ratio left its range in the direction that pays. Clipping before the
         # exponential keeps a ratio that overflows from turning its zero gradient into NaN.
@@ -168,3 +220,10 @@ class PPOLoss(ReinforceLoss):
             "clip_fraction": (limited != moved).mean(dtype=term.dtype),
             "effective_sample_share": 1 / (len(moved) * moved.softmax(0).square().sum()),
         }
+
+    def _value_error(self, rows: Rows, value: Tensor, target: Tensor) -> Tensor:
+        if self.value_clip is None:
+            return super()._value_error(rows, value, target)
+        before = rows.scalars("value").to(value.dtype)
+        limited = value.clamp(before - self.value_clip, before + self.value_clip)
+        return torch.maximum(self._distance(value, target), self._distance(limited, target)).mean()

@@ -1,20 +1,22 @@
 """Adam and gradient clipping in one step."""
 
 import math
-from collections import defaultdict
 from collections.abc import Callable
 from typing import Any
 
 import torch
 from torch import Tensor
+from torch.optim.adam import adam
 from torch.optim.optimizer import ParamsT
+
+from rlcore._fast.adam import try_step
 
 
 class ClippedAdam(torch.optim.Optimizer):
     """`clip_grad_norm_(parameters, max_grad_norm)` followed by a step of `torch.optim.Adam`.
 
-    It runs torch's fused kernel with little of torch's bookkeeping, which for a small network
-    costs as much as the backward pass. The norm is taken over all the parameter groups together.
+    For a small network, the two cost torch as much as the backward pass. Here they are one kernel on a CPU,
+    and torch's fused Adam elsewhere. The norm is taken over all the parameter groups together.
     """
 
     def __init__(
@@ -41,6 +43,17 @@ class ClippedAdam(torch.optim.Optimizer):
             raise ValueError(f"a parameter group may set lr, betas and eps, not {', '.join(unknown)}")
         super().add_param_group(param_group)
 
+    def load_state_dict(self, state_dict: dict[str, Any]) -> None:
+        """Load a checkpoint of this class, or of `torch.optim.Adam`, which leaves `max_grad_norm` as it is."""
+        groups = []
+        for saved in state_dict["param_groups"]:
+            if "amsgrad" not in saved and "max_grad_norm" not in saved:
+                raise ValueError("the checkpoint is neither ClippedAdam's nor torch.optim.Adam's")
+            if refused := [name for name in ("weight_decay", "amsgrad", "maximize") if saved.get(name)]:
+                raise ValueError(f"the checkpoint sets {refused[0]}, which ClippedAdam does not have")
+            groups.append({"max_grad_norm": self.param_groups[0]["max_grad_norm"], **saved, "fused": True})
+        super().load_state_dict({**state_dict, "param_groups": groups})
+
     def zero_grad(self, set_to_none: bool = True) -> None:
         """Clear the gradients."""
         if not set_to_none:
@@ -50,25 +63,31 @@ class ClippedAdam(torch.optim.Optimizer):
             for parameter in group["params"]:
                 parameter.grad = None
 
-    @torch.no_grad()
     def step(self, closure: Callable[[], Any] | None = None) -> Any:
         """Update every parameter that has a gradient."""
-        with torch.enable_grad():
-            loss = None if closure is None else closure()
+        loss = None
+        if closure is not None:
+            with torch.enable_grad():
+                loss = closure()
+        if not try_step(self.param_groups, self.state):
+            self._step_in_torch()
+        return loss
 
-        calls: dict[tuple[int, torch.device, torch.dtype], list[tuple[Tensor, ...]]] = defaultdict(list)
-        for index, group in enumerate(self.param_groups):
-            for parameter in group["params"]:
-                if parameter.grad is not None:
-                    calls[index, parameter.device, parameter.dtype].append(self._tensors(parameter))
-        excess = self._excess([tensors[1] for call in calls.values() for tensors in call])
-
-        for (index, device, _), call in calls.items():
-            group = self.param_groups[index]
-            parameters, grads, means, squares, steps = zip(*call, strict=True)
-            torch._foreach_add_(steps, torch.ones(()), alpha=1)
-            torch._fused_adam_(
-                *(parameters, grads, means, squares, (), steps),
+    @torch.no_grad()
+    def _step_in_torch(self) -> None:
+        groups = [
+            (group, [self._tensors(parameter) for parameter in group["params"] if parameter.grad is not None])
+            for group in self.param_groups
+        ]
+        excess = self._excess([tensors[1] for _, members in groups for tensors in members])
+        for group, members in groups:
+            if not members:
+                continue
+            parameters, grads, means, squares, steps = map(list, zip(*members, strict=True))
+            adam(
+                *(parameters, grads, means, squares, [], steps),
+                fused=True,
+                grad_scale=excess,
                 lr=group["lr"],
                 beta1=group["betas"][0],
                 beta2=group["betas"][1],
@@ -76,9 +95,7 @@ class ClippedAdam(torch.optim.Optimizer):
                 weight_decay=0.0,
                 amsgrad=False,
                 maximize=False,
-                grad_scale=None if excess is None else excess.to(device, torch.float32),
             )
-        return loss
 
     def _tensors(self, parameter: Tensor) -> tuple[Tensor, ...]:
         state, grad = self.state[parameter], parameter.grad
@@ -86,6 +103,10 @@ class ClippedAdam(torch.optim.Optimizer):
         if not state:
             state["step"] = torch.zeros((), dtype=torch.float32, device=parameter.device)
             state["exp_avg"], state["exp_avg_sq"] = torch.zeros_like(parameter), torch.zeros_like(parameter)
+        if state["exp_avg"].shape != parameter.shape:
+            raise ValueError(
+                f"a parameter of shape {list(parameter.shape)} has a state of {list(state['exp_avg'].shape)}"
+            )
         # The kernel walks all four through memory in step, and a checkpoint may have another layout.
         if grad.is_sparse or grad.stride() != parameter.stride():
             grad = parameter.grad = torch.empty_like(parameter).copy_(grad.to_dense())
@@ -99,8 +120,4 @@ class ClippedAdam(torch.optim.Optimizer):
         limit = self.param_groups[0]["max_grad_norm"]
         if limit == math.inf or not grads:
             return None
-        norms = torch._foreach_norm(grads)
-        if len({norm.device for norm in norms}) > 1:
-            norms = tuple(norm.cpu() for norm in norms)
-        total: Tensor = torch.linalg.vector_norm(torch.stack(norms))
-        return total.div_(limit).clamp_min_(1.0)
+        return torch.nn.utils.get_total_norm(grads).float().div_(limit).clamp_min_(1.0)
