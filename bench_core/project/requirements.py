@@ -169,7 +169,7 @@ def _pipenv(folder: Path) -> dict[str, Any]:
 
 
 def _constraint(name: str, entries: Sequence[Mapping[str, Any]]) -> str | None:
-    """A package may be locked at one version for each range of Pythons. Then the newest that fits is the one."""
+    """A package may be locked at one version for each range of Pythons. Then each comes with its marker."""
     source = table(entries[0], "source")
     if source.get("type") == "git":
         return f"{name} @ git+{source.get('url')}@{source.get('resolved_reference')}"
