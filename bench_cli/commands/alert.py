@@ -27,7 +27,7 @@ def alert(
     db: DbOption = None,
     server: ServerOption = None,
 ) -> None:
-    """Keep one GitHub issue for each commit that slowed or broke a benchmark on the default branch.
+    """Keep a GitHub issue for each slowdown on the default branch.
 
     Needs GITHUB_TOKEN and GITHUB_REPOSITORY, and GITHUB_API_URL on GitHub Enterprise.
     """

@@ -43,7 +43,7 @@ def run(
     db: options.DbOption = None,
     server: options.ServerOption = None,
 ) -> None:
-    """Measure the working tree, or a range of commits, and store the runs.
+    """Measure and store the working tree, or a range of commits.
 
     Arguments after -- go to pytest, or select an asv suite's benchmarks.
     --fail-on judges the run as `bench report` would.

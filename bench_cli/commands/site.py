@@ -28,7 +28,7 @@ def site(
     project: ProjectOption = None,
     db: DbOption = None,
 ) -> None:
-    """Write the dashboard as static files, which any web host can serve."""
+    """Write the dashboard as static files, for any web host."""
     from bench_cli.stores import open_database
     from bench_cli.terminal import tell
     from bench_core import wording

@@ -153,7 +153,7 @@ def test_a_forks_shards_make_one_comment_once_all_are_there(runner, origin, gith
     stored = dashboard.store.run(summary.id)
     assert (stored.commit, stored.ancestors[-1], stored.dirty) == (tip, origin.root, False)
     assert [result.status for result in stored.results] == ["measured"] * 3
-    assert stored.paired == (stored.ancestors[0],) and github.issues == []
+    assert stored.paired == (origin.root,) and github.issues == []
 
     head = origin.commit("theirs", costing(30_000))
     github.open_pull(8, head, repository=FORK, branch="main")
