@@ -81,8 +81,17 @@ def find_shifts(
 
 def group_shifts(timeline: Timeline, policy: Policy) -> list[ShiftGroup]:
     """Newest first."""
-    groups = [group for lane in (timeline, *timeline.beside) for group in grouped(lane, courses(lane, policy), policy)]
-    return newest_first(groups) if timeline.beside else groups
+    return across_lanes(lane_courses(timeline, policy), policy)
+
+
+def lane_courses(timeline: Timeline, policy: Policy) -> list[tuple[Timeline, dict[Series, Course]]]:
+    return [(lane, courses(lane, policy)) for lane in (timeline, *timeline.beside)]
+
+
+def across_lanes(lanes: Sequence[tuple[Timeline, Mapping[Series, Course]]], policy: Policy) -> list[ShiftGroup]:
+    """Newest first. A single lane is in commit order already, which the commits' times need not follow."""
+    groups = [group for lane, own in lanes for group in grouped(lane, own, policy)]
+    return newest_first(groups) if len(lanes) > 1 else groups
 
 
 def newest_first(groups: Iterable[ShiftGroup]) -> list[ShiftGroup]:

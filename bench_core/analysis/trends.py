@@ -6,8 +6,7 @@ from datetime import datetime
 
 import numpy as np
 
-from bench_core.analysis.courses import courses
-from bench_core.analysis.shifts import Shift, ShiftGroup, grouped, newest_first
+from bench_core.analysis.shifts import Shift, ShiftGroup, across_lanes, lane_courses
 from bench_core.analysis.timeline import read_timeline
 from bench_core.judge.noise import Floats, noise
 from bench_core.metrics import Metric
@@ -54,9 +53,8 @@ class Trend:
 
 def read_trend(store: Store, project: str, testbed: str, policy: Policy) -> Trend:
     timeline = read_timeline(store, project, testbed, WINDOW, metrics=True)
-    every = [(lane, courses(lane, policy)) for lane in (timeline, *timeline.beside)]
-    groups = [group for lane, own in every for group in grouped(lane, own, policy)]
-    groups = newest_first(groups) if timeline.beside else groups
+    every = lane_courses(timeline, policy)
+    groups = across_lanes(every, policy)
     latest: dict[tuple[str | None, str, str], tuple[Shift, datetime]] = {}
     moved: dict[tuple[str | None, str], dict[str, Shift]] = {}
     for group in reversed(groups):
